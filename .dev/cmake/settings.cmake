@@ -1,0 +1,25 @@
+# Language, warnings, sanitizers and the layout of the build folder.
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# bin/ and lib/ keep their places relative to each other in images and archives too.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers;-Werror>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=>")
+add_link_options(LINKER:--as-needed LINKER:-z,relro)
+
+set(RANKRUN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+if(RANKRUN_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${RANKRUN_SANITIZE};-fno-sanitize-recover=all>")
+  add_link_options($<HOST_LINK:-fsanitize=${RANKRUN_SANITIZE}>)
+endif()

@@ -1,0 +1,31 @@
+# The three kinds of target that the folders declare.
+
+# rankrun_library(NAME SOURCES ... [PUBLIC libs] [PRIVATE libs]) builds lib/librankrun_NAME.so as
+# the target rankrun_NAME. Undefined symbols are errors, which holds folders to their order. A
+# plugin (operator/base/plugin.h) is such a library that nothing links to.
+function(rankrun_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(rankrun_${name} SHARED ${arg_SOURCES})
+  target_include_directories(rankrun_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(rankrun_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  target_link_options(rankrun_${name} PRIVATE LINKER:--no-undefined)
+  set_property(TARGET rankrun_${name} APPEND PROPERTY BUILD_RPATH "$ORIGIN")
+endfunction()
+
+# rankrun_program(NAME SOURCES ... LIBRARIES ...) builds bin/NAME.
+function(rankrun_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+endfunction()
+
+# rankrun_test(NAME SOURCES ... LIBRARIES ...) builds tests/NAME_test and registers it with CTest.
+# Tests are not optimised: that halves their compile time.
+function(rankrun_test name)
+  rankrun_program(${name}_test ${ARGN})
+  target_link_libraries(${name}_test PRIVATE GTest::gmock_main rapidcheck)
+  target_compile_options(${name}_test PRIVATE -O0)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()

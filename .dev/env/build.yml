@@ -1,0 +1,33 @@
+# What `./dev build` needs: the toolchain, the libraries, and Python for the tests and tools.
+channels: [conda-forge]
+dependencies:
+  - gxx_linux-64=14.4.0
+  - sysroot_linux-64=2.28
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - aws-checksums=0.2.10
+  - aws-sdk-cpp=1.11.833
+  - cli11=2.7.2
+  - cpp-httplib=0.43.2
+  - fmt=12.1.0
+  - gtest=1.17.0
+  - libcurl=8.23.0
+  - mpich=5.0.2
+  - nlohmann_json=3.12.0
+  - openssl=3.6.5
+  - prometheus-cpp=1.3.0
+  - rapidcheck=2023.4.13
+  - spdlog=1.17.0
+  - yaml-cpp=0.8.0
+  - cuda-version=13.0
+  - cuda-cudart-dev=13.0.96
+  - cuda-cudart-static=13.0.96
+  - cuda-driver-dev=13.0.96
+  - cuda-nvcc-dev_linux-64=13.0.88
+  - cuda-nvcc-tools=13.0.88
+  - python=3.12.15
+  - pip=26.2.1
+  - numpy=2.5.4
+  - pytest=9.1.1
+  - pyyaml=6.0.3

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Runs every linter, on the files named or else on the whole repository. Called by ./dev lint.
+set -euo pipefail
+
+if (($#)); then
+  scope=("$@")
+else
+  scope=(.)
+fi
+
+# each PATTERN COMMAND...: runs the command on the files in scope whose path matches.
+each() {
+  local pattern=$1
+  shift
+  git ls-files --cached --others --exclude-standard -- "${scope[@]}" |
+    { grep -P "$pattern" || true; } | xargs --no-run-if-empty --delimiter '\n' "$@"
+}
+
+each '\.(cc|cu|h)$' clang-format --dry-run --Werror
+each '\.pyi?$' ruff format --check --quiet
+each '\.pyi?$' ruff check --quiet
+each '^(?!tests/).*\.pyi?$' mypy --python-executable "$RANKRUN_PREFIX/bin/python"
+each '\.sh$|^dev$|^\.ci/run$' shellcheck --external-sources
+each '\.cc$' --max-args 1 --max-procs "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+  clang-tidy -p "$RANKRUN_BUILD" --quiet --extra-arg=-fno-caret-diagnostics \
+  --extra-arg="--gcc-toolchain=$RANKRUN_PREFIX" \
+  --extra-arg="--sysroot=$RANKRUN_PREFIX/x86_64-conda-linux-gnu/sysroot"
+echo "lint: clean"

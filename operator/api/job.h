@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "operator/api/json.h"
+#include "operator/api/spec.h"
+
+namespace rankrun {
+
+inline constexpr std::string_view kApiVersion = "rankrun.dev/v1alpha1";
+inline constexpr std::string_view kKind = "RankJob";
+
+// What a worker needs of a RankJob.
+struct Job {
+  std::string name;  // Empty in a manifest that has only generateName.
+  std::string generate_name;
+  std::string name_space;
+  std::string uid;
+  Spec spec;
+
+  bool operator==(const Job&) const = default;
+};
+
+// Reads and validates a RankJob object. It refuses all that the API server refuses, and what the
+// CRD's rules cannot afford to check. Throws InvalidSpec, naming the field and the cause.
+Job parse_job(const Json& object);
+
+// The job as the JSON text that its workers read: a RankJob object without the pod template.
+std::string encode_worker_job(const Job& job);
+
+// The inverse of encode_worker_job. The job was validated before, so costly checks are left out.
+Job decode_worker_job(std::string_view text);
+
+}  // namespace rankrun

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "operator/api/json.h"
+#include "operator/api/status.h"
+
+// What supervisors ask of the operator, or of `rankrun run` in its place. Both requests can be
+// repeated with no further effect, so a supervisor retries until it has an answer.
+namespace rankrun {
+
+// The pod that is asking.
+struct Caller {
+  std::string name_space;
+  std::string job_name;
+  std::string job_uid;
+  int pod_index = 0;
+  std::string pod_uid;
+
+  bool operator==(const Caller&) const = default;
+};
+
+enum class Verdict {
+  Proceed,  // Granted, and stored if there was something to store.
+  Wait,     // Not known yet: ask again.
+  Stop,     // The job has ended or is gone, or this pod or attempt is superseded.
+};
+
+// "Which attempt do I belong to, and where is its coordinator?"
+struct LocateRequest {
+  Caller caller;
+  std::string listening;  // From pod 0 alone: the "address:port" that its coordinator has bound.
+};
+
+struct Location {
+  Verdict verdict = Verdict::Wait;
+  std::string explanation;  // For the supervisor's log, with Wait and Stop.
+  int attempt = 0;
+  std::string coordinator;
+  std::string ticket;       // pod_ticket() of the caller.
+  std::string attempt_key;  // For pod 0 alone, which checks tickets with it.
+};
+
+enum class Milestone {
+  Met,        // All ranks have met.
+  Staged,     // All outputs are staged. Proceed is the grant to publish them.
+  Succeeded,  // All outputs and the report are published.
+  Failed,
+};
+
+// "The attempt has come this far." Only pod 0 sends it, except that any pod may send Failed.
+struct Progress {
+  Caller caller;
+  int attempt = 0;
+  Milestone milestone = Milestone::Met;
+  Timings timings;                 // With Succeeded: each stage's slowest rank.
+  std::string report;              // With Succeeded: its redacted URI, if there is one.
+  std::optional<Failure> failure;  // With Failed.
+};
+
+void to_json(Json& json, const LocateRequest& request);
+void from_json(const Json& json, LocateRequest& request);
+void to_json(Json& json, const Location& location);
+void from_json(const Json& json, Location& location);
+void to_json(Json& json, const Progress& progress);
+void from_json(const Json& json, Progress& progress);
+void to_json(Json& json, Verdict verdict);
+void from_json(const Json& json, Verdict& verdict);
+
+}  // namespace rankrun

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/api/json.h"
+#include "operator/base/error.h"
+#include "operator/base/time.h"
+
+namespace rankrun {
+
+enum class Phase { Pending, Running, Restarting, Suspended, Succeeded, Failed };
+
+std::string_view name_of(Phase phase);
+inline bool is_terminal(Phase phase) { return phase == Phase::Succeeded || phase == Phase::Failed; }
+
+struct Condition {
+  std::string type;  // Ready, Suspended, Complete, Failed or Finished.
+  bool status = false;
+  std::string reason;
+  std::string message;
+  Time last_transition_time;
+
+  bool operator==(const Condition&) const = default;
+};
+
+// What caused a failure. What is not known is empty, and absent from the JSON.
+struct Failure {
+  Reason reason = Reason::SystemError;
+  std::string message;
+  std::optional<int> rank;
+  std::string pod;
+  std::string node;
+  std::optional<int> exit_code;
+  std::string signal;  // As "SIGSEGV".
+
+  bool operator==(const Failure&) const = default;
+};
+
+// Seconds by stage.
+using Timings = std::map<std::string, double>;
+
+struct Status {
+  Phase phase = Phase::Pending;
+  int attempt = 0;  // From 1; 0 until the job has been seen.
+  int64_t observed_generation = 0;
+  std::vector<Condition> conditions;
+  std::optional<Time> start_time;
+  std::optional<Time> completion_time;
+  Timings timings;
+  std::string report;  // Its URI, redacted, once it is written.
+  std::optional<Failure> failure;
+
+  // What the operator must store before it takes effect.
+  int pod_generation = 0;              // How often the pods were replaced; part of their names.
+  std::optional<Time> scheduled_time;  // When all pods had a node: the start deadline's origin.
+  std::string coordinator;             // "address:port" of this attempt's coordinator.
+  bool commit_granted = false;         // This attempt may publish its outputs.
+
+  bool operator==(const Status&) const = default;
+};
+
+void to_json(Json& json, const Failure& failure);
+void from_json(const Json& json, Failure& failure);
+void to_json(Json& json, const Status& status);
+void from_json(const Json& json, Status& status);
+
+// One line for people: "rank 2 in pod P on node N: BadInput: ...".
+std::string describe(const Failure& failure);
+
+}  // namespace rankrun

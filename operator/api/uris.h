@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "operator/api/job.h"
+
+namespace rankrun {
+
+// A valid job's URIs with their placeholders filled in. A relative path stays relative.
+
+std::string module_uri(const Job& job);
+std::optional<std::string> input_uri(const Job& job, int rank);
+std::optional<std::string> output_uri(const Job& job, int rank);
+
+// spec.report, or else <name>.report.json in the deepest folder, free of placeholders, of the
+// first S3 or file output.
+std::optional<std::string> report_uri(const Job& job);
+
+}  // namespace rankrun

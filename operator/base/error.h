@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
+namespace rankrun {
+
+// Why something failed, for programs. The names are public: they appear in status.failure.reason.
+enum class Reason {
+  InvalidSpec,       // The job cannot run as written.
+  BadInput,          // A shard is missing or malformed.
+  BadModule,         // The module is missing, does not load, or does not fit the call.
+  AccessDenied,      // A server or filesystem refused the credentials.
+  StorageError,      // Any other failure to read or write.
+  DeviceError,       // No GPU, or an error from CUDA.
+  CollectiveError,   // An error from MPICH or NCCL, often the echo of a peer's failure.
+  FunctionError,     // The function raised an error, or returned what cannot be written.
+  Signal,            // A signal ended the rank.
+  EarlyExit,         // The rank exited before its work was done.
+  OutOfMemory,       // An allocation failed, or the kernel ended the container.
+  PodLost,           // A pod ended, vanished or dropped its connection.
+  StartDeadline,     // The ranks did not meet within startDeadlineSeconds.
+  DeadlineExceeded,  // The job ran longer than activeDeadlineSeconds.
+  Interrupted,       // The user stopped a local run.
+  SystemError,       // The operating system or one of rankrun's own peers failed.
+};
+
+std::string_view name_of(Reason reason);
+
+// The inverse of name_of. A name from a later release reads as SystemError.
+Reason reason_named(std::string_view name);
+
+// Whether doing the same again could end differently.
+bool is_retryable(Reason reason);
+
+// The one error type. Its message is a sentence for users that names the file or field, the cause
+// and, where there is one, the mend. It never holds a credential.
+class Error : public std::runtime_error {
+ public:
+  template <typename... Args>
+  Error(Reason reason, fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)), reason_(reason) {}
+
+  Reason reason() const { return reason_; }
+
+  // The same error with "context: " before its message.
+  Error within(std::string_view context) const { return {reason_, "{}: {}", context, what()}; }
+
+ private:
+  Reason reason_;
+};
+
+// The exception being handled, as an Error. Only for use inside a catch block.
+Error current_error();
+
+// The text for an errno value.
+std::string errno_text(int code = errno);
+
+// Returns the result of a system call, or throws "cannot <action>: <errno text>" if it is negative.
+template <typename Result>
+Result checked(Result result, std::string_view action) {
+  if (result < 0) throw Error(Reason::SystemError, "cannot {}: {}", action, errno_text());
+  return result;
+}
+
+}  // namespace rankrun

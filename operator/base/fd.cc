@@ -1,0 +1,45 @@
+#include "operator/base/fd.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "operator/base/error.h"
+
+namespace rankrun {
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  const Fd previous(std::exchange(fd_, other.release()));
+  return *this;
+}
+
+Fd::~Fd() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(::write(fd, bytes.data(), bytes.size()));
+    if (written < 0) return false;
+    bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+std::string read_file(const std::string& path, size_t limit) {
+  const std::string action = "read " + path;
+  const Fd file(checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC), action));
+  std::string text;
+  std::array<char, 65536> block;
+  while (const ssize_t count =
+             checked(TEMP_FAILURE_RETRY(::read(file.get(), block.data(), block.size())), action)) {
+    text.append(block.data(), count);
+    if (text.size() > limit) {
+      throw Error(Reason::SystemError, "{} is larger than the limit of {} bytes", path, limit);
+    }
+  }
+  return text;
+}
+
+}  // namespace rankrun

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankrun {
+
+// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(other.release()) {}
+  Fd& operator=(Fd&& other) noexcept;
+  ~Fd();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  int release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_ = -1;
+};
+
+// Writes every byte to a blocking descriptor. False, with errno set, if that fails.
+[[nodiscard]] bool write_all(int fd, std::string_view bytes);
+
+// A whole file or pipe. Throws SystemError, naming the path, if it cannot be read or holds more
+// than `limit` bytes.
+std::string read_file(const std::string& path, size_t limit);
+
+}  // namespace rankrun

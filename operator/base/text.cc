@@ -1,0 +1,106 @@
+#include "operator/base/text.h"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace rankrun {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  std::ranges::transform(result, result.begin(), [](unsigned char c) { return std::tolower(c); });
+  return result;
+}
+
+// Levenshtein distance.
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replace = diagonal + (letter == to[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+// The JSON library is the one at hand that replaces malformed UTF-8.
+std::string valid_utf8(std::string_view text) {
+  using Json = nlohmann::json;
+  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+}  // namespace
+
+std::string redact_uri(std::string_view uri) {
+  const size_t separator = uri.find("://");
+  if (separator == kNone) return std::string(uri);
+  const std::string scheme = lower(uri.substr(0, separator));
+  if (scheme == "file") return std::string(uri);
+
+  std::string_view rest = uri.substr(separator + 3);
+  if (scheme != "s3") rest = rest.substr(0, rest.find_first_of("?#"));
+  const size_t user_end = rest.substr(0, rest.find('/')).rfind('@');
+  if (user_end != kNone) rest.remove_prefix(user_end + 1);
+  return fmt::format("{}{}", uri.substr(0, separator + 3), rest);
+}
+
+std::string redact_text(std::string_view text) {
+  const std::string folded = lower(text);
+  std::string result;
+  size_t done = 0;
+  for (size_t start = 0; (start = folded.find("http", start)) != kNone; ++start) {
+    const std::string_view rest = std::string_view(folded).substr(start);
+    if (!rest.starts_with("http://") && !rest.starts_with("https://")) continue;
+    const size_t end = std::min(text.find_first_of(" \t\r\n\"'<>", start), text.size());
+    result += text.substr(done, start - done);
+    result += redact_uri(text.substr(start, end - start));
+    done = end;
+    start = end - 1;
+  }
+  return result += text.substr(done);
+}
+
+std::string printable(std::string_view text, size_t limit) {
+  constexpr std::string_view kGap = " [...] ";
+  std::string valid = valid_utf8(text);
+  if (valid.size() <= limit) return valid;
+
+  const auto continues = [&](size_t i) { return i < valid.size() && (valid[i] & 0xC0) == 0x80; };
+  const size_t half = (std::max(limit, kGap.size()) - kGap.size()) / 2;
+  size_t head = half;
+  size_t tail = valid.size() - half;
+  while (continues(head)) --head;
+  while (continues(tail)) ++tail;
+  return valid.replace(head, tail - head, kGap.substr(0, limit));
+}
+
+std::optional<std::string> closest(std::string_view word, std::span<const std::string> candidates) {
+  std::optional<std::string> best;
+  size_t best_distance = std::clamp<size_t>(word.size() / 2, 1, 3) + 1;
+  const std::string folded = lower(word);
+  for (const std::string& candidate : candidates) {
+    const size_t distance = edit_distance(folded, lower(candidate));
+    if (distance < best_distance) {
+      best = candidate;
+      best_distance = distance;
+    }
+  }
+  return best;
+}
+
+std::string counted(long long count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace rankrun

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace rankrun {
+
+// A URI fit for logs, status and reports: without its user, password, query and fragment. A bare
+// path and a file:// URI have none of these, and "?" and "#" are part of an S3 key.
+std::string redact_uri(std::string_view uri);
+
+// Free text in which every http(s) URL is redacted.
+std::string redact_text(std::string_view text);
+
+// Valid UTF-8 of at most `limit` bytes. A longer text loses its middle.
+std::string printable(std::string_view text, size_t limit);
+
+// The candidate that `word` most probably misspells, if one is close.
+std::optional<std::string> closest(std::string_view word, std::span<const std::string> candidates);
+
+// "1 rank", "4 ranks".
+std::string counted(long long count, std::string_view noun);
+
+}  // namespace rankrun

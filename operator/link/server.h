@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "operator/api/messages.h"
+
+namespace rankrun::link {
+
+// Answers supervisors. Called from several threads, and only for requests signed with the token of
+// the job that they name. An exception makes the supervisor ask again.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+  virtual Location locate(const LocateRequest& request) = 0;
+  virtual Verdict advance(const Progress& progress) = 0;
+};
+
+// The HTTP endpoint that supervisors call. It serves from construction until destruction.
+class Server {
+ public:
+  // Port 0 picks a free one. `handler` must outlive the server.
+  Server(const std::string& address, int port, std::string installation_key, Handler& handler,
+         int threads);
+  ~Server();
+
+  int port() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace rankrun::link

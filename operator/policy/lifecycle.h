@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "operator/api/messages.h"
+#include "operator/api/spec.h"
+#include "operator/api/status.h"
+
+// The changes that a job's status can go through. None of them alters a terminal status.
+namespace rankrun::policy {
+
+// Starts a job that has not been seen yet, and follows spec.suspend. Suspending ends the attempt,
+// so that a resumed job runs as the next attempt in new pods; it waits while outputs are being
+// published.
+void follow_spec(Status& status, const Spec& spec, Time now);
+
+// Says in the Ready condition what a job whose ranks have not met is waiting for.
+void wait_for(Status& status, std::string_view reason, std::string_view message, Time now);
+
+// Ends the job. The message is redacted and bounded here.
+void fail(Status& status, Failure failure, Time now);
+
+}  // namespace rankrun::policy

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+// Bytes by URI. Passing faults are retried here. Every Error names the URI, redacted, and has the
+// reason BadInput (there is no such object), AccessDenied or StorageError.
+namespace rankrun::storage {
+
+// Where some bytes are: an s3://, http(s):// or file:// URI, or a bare path.
+class Uri {
+ public:
+  // A relative path starts at the absolute path `base_folder`.
+  Uri(std::string_view text, std::string_view base_folder);
+
+  // For a file, its absolute path.
+  std::optional<std::string> local_path() const;
+
+  // The whole URI or absolute path, with any credentials that it holds.
+  const std::string& text() const { return text_; }
+
+  // The same, fit for messages and reports.
+  std::string redacted() const;
+
+ private:
+  std::string text_;
+};
+
+// One version of an object: a read fails rather than mix in bytes of a later one.
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual uint64_t size() const = 0;
+
+  // Fills `into` from `offset`, over several connections if it is large. The range must exist.
+  virtual void read(uint64_t offset, std::span<std::byte> into) = 0;
+};
+
+// Who is writing. It keeps the staging of different jobs and attempts apart.
+struct Writer {
+  std::string job_uid;
+  int attempt = 1;
+};
+
+// The bytes of an object, in order.
+using Pieces = std::span<const std::span<const std::byte>>;
+
+// An object that is written but that no reader can see. Destroying it unpublished discards it.
+class Staged {
+ public:
+  virtual ~Staged() = default;
+
+  // Replaces the object at the URI, in one step on files and S3. Fails if the staging is gone.
+  virtual void publish() = 0;
+
+  // What discard() needs to remove this staging from another process.
+  virtual std::string handle() const = 0;
+};
+
+// Loads the library that the URI needs, without starting a thread or opening a connection, so that
+// the process can still fork.
+void preload(const Uri& uri);
+
+std::unique_ptr<Source> open(const Uri& uri);
+
+// Stages `pieces`, whose bytes must stay valid until the result is published or destroyed. Missing
+// folders are made. `on_begun` gets the handle as soon as there is something to discard.
+std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& writer,
+                              const std::function<void(const std::string& handle)>& on_begun);
+
+// Removes staging by its handle. That it is already gone is no error.
+void discard(const Uri& uri, const std::string& handle);
+
+// Removes what the writer's earlier attempts staged for exactly this URI, so that they can no
+// longer publish it.
+void discard_earlier(const Uri& uri, const Writer& writer);
+
+// Removes the object. That there is none is no error.
+void remove(const Uri& uri);
+
+}  // namespace rankrun::storage
