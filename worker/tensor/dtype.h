@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 
 namespace rankrun {
@@ -30,5 +31,9 @@ std::string_view name_of(DType dtype);
 
 // Bytes in one element.
 size_t size_of(DType dtype);
+
+// NumPy's kind and size, such as "f4". NumPy has no bfloat16, and stores it as the opaque "V2".
+std::string_view type_code(DType dtype);
+std::optional<DType> dtype_with_code(std::string_view code);
 
 }  // namespace rankrun

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <span>
-#include <string>
 #include <vector>
 
+#include "worker/tensor/npy.h"
 #include "worker/tensor/tensor.h"
 
 // A shard file: one or more complete .npy records, back to back.
@@ -22,8 +22,5 @@ using Allocate = std::function<Buffer(size_t bytes)>;
 // allocated for data that the file does not have. Throws BadInput with the record and the cause;
 // the caller adds the file's name.
 std::vector<Tensor> read_shard(uint64_t size, const ReadAt& read, const Allocate& allocate);
-
-// The bytes that precede a tensor's data in its .npy record.
-std::string npy_header(DType dtype, const Shape& shape);
 
 }  // namespace rankrun
