@@ -19,6 +19,9 @@ class Uri {
   // A relative path starts at the absolute path `base_folder`.
   Uri(std::string_view text, std::string_view base_folder);
 
+  // In lower case; "file" for a bare path.
+  std::string scheme() const;
+
   // For a file, its absolute path.
   std::optional<std::string> local_path() const;
 
@@ -32,7 +35,8 @@ class Uri {
   std::string text_;
 };
 
-// One version of an object: a read fails rather than mix in bytes of a later one.
+// One version of an object: a read fails rather than mix in bytes of a later one. For one thread
+// at a time.
 class Source {
  public:
   virtual ~Source() = default;
@@ -78,10 +82,11 @@ std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& write
 void discard(const Uri& uri, const std::string& handle);
 
 // Removes what the writer's earlier attempts staged for exactly this URI, so that they can no
-// longer publish it.
+// longer publish it. S3 does not list who began an upload, so there every upload to the key goes:
+// call this before stage().
 void discard_earlier(const Uri& uri, const Writer& writer);
 
-// Removes the object. That there is none is no error.
+// Removes the object. That there is none is no error, nor is an HTTP server's refusal of DELETE.
 void remove(const Uri& uri);
 
 }  // namespace rankrun::storage

@@ -1,0 +1,107 @@
+#include "worker/storage/network.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <ctime>
+#include <exception>
+#include <random>
+#include <thread>
+#include <vector>
+
+namespace rankrun::storage {
+namespace {
+
+std::optional<unsigned> whole_number(std::string_view text) {
+  unsigned value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+std::optional<Seconds> backoff(int tries, Seconds elapsed, Seconds retry_after) {
+  constexpr int kMostTries = 7;
+  constexpr int kMostSlowTries = 3;  // Timeouts are not waited out seven times.
+  constexpr Seconds kSlow{10};
+  constexpr Seconds kFirstWait{0.05};
+  constexpr Seconds kLongestWait{30};
+  if (tries >= (elapsed > kSlow ? kMostSlowTries : kMostTries)) return std::nullopt;
+  return std::clamp(retry_after, kFirstWait * (1 << (tries - 1)), kLongestWait);
+}
+
+void with_retries(const std::function<void()>& request) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int tries = 1;; ++tries) {
+    try {
+      return request();
+    } catch (const PassingFault& fault) {
+      const auto wait = backoff(tries, std::chrono::steady_clock::now() - start, fault.retry_after);
+      if (!wait) throw Error(fault.reason(), "{}; gave up after {} tries", fault.what(), tries);
+      // Not a seeded generator: ranks fork from one process, and must not come back in step.
+      std::random_device random;
+      std::this_thread::sleep_for(*wait * std::uniform_real_distribution(1.0, 1.5)(random));
+    }
+  }
+}
+
+bool is_passing(long status) {
+  constexpr long kLasting[] = {501, 505, 507};  // Not implemented, wrong version, disk full.
+  return status == 408 || status == 429 ||
+         (status >= 500 && !std::ranges::contains(kLasting, status));
+}
+
+Seconds parse_retry_after(const std::string& value, Time now) {
+  if (const auto seconds = whole_number(value)) return Seconds(*seconds);
+  std::tm date{};
+  if (::strptime(value.c_str(), "%a, %d %b %Y %T GMT", &date) == nullptr) return {};
+  return std::max(Seconds(::timegm(&date)) - Seconds(now.time_since_epoch()), Seconds{});
+}
+
+void in_parallel(size_t count, const std::function<void(size_t)>& task) {
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  const auto work = [&] {
+    try {
+      for (size_t index = next++; index < count && !failed; index = next++) task(index);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    while (threads.size() + 1 < std::min(count, kMaxConnections)) threads.emplace_back(work);
+    work();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+std::chrono::seconds stall_timeout() {
+  constexpr const char* kName = "RANKRUN_STORAGE_TIMEOUT_SECONDS";
+  const std::string text = first_variable({kName});
+  const unsigned seconds = text.empty() ? 30 : whole_number(text).value_or(0);
+  if (seconds < 1 || seconds > 3600) {
+    throw Error(Reason::StorageError, "{} is {:?}, not a whole number from 1 to 3600", kName, text);
+  }
+  return std::chrono::seconds(seconds);
+}
+
+std::string first_variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return value;
+  }
+  return "";
+}
+
+std::string code_suffix(std::string_view code) {
+  const bool word = !code.empty() && code.size() <= 48 &&
+                    std::ranges::all_of(code, [](unsigned char c) { return std::isalnum(c); });
+  return word ? fmt::format(" ({})", code) : "";
+}
+
+}  // namespace rankrun::storage

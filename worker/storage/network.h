@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "operator/base/error.h"
+#include "operator/base/time.h"
+
+// What the schemes that use a network share: retries, parallel requests and settings.
+namespace rankrun::storage {
+
+inline constexpr size_t kMaxConnections = 8;
+inline constexpr std::chrono::seconds kConnectTimeout{5};
+
+// A failure that may pass, such as a lost connection or an overloaded server.
+struct PassingFault : Error {
+  explicit PassingFault(std::string_view cause, Seconds wait = {})
+      : Error(Reason::StorageError, "{}", cause), retry_after(wait) {}
+
+  Seconds retry_after;  // What the server asked for.
+};
+
+// How long to wait after the `tries`th failure, `elapsed` after the first try began, before jitter.
+// Empty when it is time to give up.
+std::optional<Seconds> backoff(int tries, Seconds elapsed, Seconds retry_after);
+
+// Calls `request` until it throws no PassingFault, or backoff() gives up.
+void with_retries(const std::function<void()>& request);
+
+// Whether an HTTP status is worth another try.
+bool is_passing(long status);
+
+// A Retry-After header, in seconds or as a date. Zero if it is neither.
+Seconds parse_retry_after(const std::string& value, Time now);
+
+// Calls `task` with 0 to count - 1, on up to kMaxConnections threads. After an exception no more
+// tasks start, and the first one is rethrown.
+void in_parallel(size_t count, const std::function<void(size_t)>& task);
+
+// How long a transfer may move no bytes: RANKRUN_STORAGE_TIMEOUT_SECONDS, or 30 s.
+std::chrono::seconds stall_timeout();
+
+// The value of the first of these variables that is set and not empty, or else "".
+std::string first_variable(std::initializer_list<const char*> names);
+
+// " (NoSuchKey)" for a server's error code, and "" for any text that is not just such a word. No
+// other part of an answer may enter a message, since servers echo credentials.
+std::string code_suffix(std::string_view code);
+
+}  // namespace rankrun::storage

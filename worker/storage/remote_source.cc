@@ -1,0 +1,40 @@
+#include "worker/storage/remote_source.h"
+
+#include <algorithm>
+
+#include "worker/storage/network.h"
+#include "worker/storage/ranges.h"
+
+namespace rankrun::storage {
+
+void RemoteSource::read(uint64_t offset, std::span<std::byte> into) {
+  if (offset >= window_offset_ && offset - window_offset_ < window_.size()) {
+    const auto held = std::span(window_).subspan(offset - window_offset_);
+    const size_t count = std::min(held.size(), into.size());
+    std::ranges::copy(held.first(count), into.begin());
+    offset += count;
+    into = into.subspan(count);
+  }
+  if (into.empty()) return;
+
+  if (into.size() < kWindowBytes) {
+    std::vector<std::byte> window(std::min<uint64_t>(kWindowBytes, size_ - offset));
+    fill(offset, window);
+    std::copy_n(window.begin(), into.size(), into.begin());
+    window_ = std::move(window);
+    window_offset_ = offset;
+    return;
+  }
+  const std::vector<Range> parts = split_into_parts(into.size());
+  in_parallel(parts.size(), [&](size_t i) {
+    fill(offset + parts[i].offset, into.subspan(parts[i].offset, parts[i].size));
+  });
+}
+
+void RemoteSource::fill(uint64_t offset, std::span<std::byte> into) const {
+  for (size_t done = 0; done < into.size();) {
+    with_retries([&] { done += fetch_(offset + done, into.subspan(done)); });
+  }
+}
+
+}  // namespace rankrun::storage

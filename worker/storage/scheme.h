@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "worker/storage/storage.h"
+
+// What a URI scheme implements. Its Errors give the cause alone: storage.cc adds the action and the
+// URI. To add a scheme, write one of these and list it in storage.cc.
+namespace rankrun::storage {
+
+// Staging that has begun. It is written once, then published or discarded by its handle.
+class Draft {
+ public:
+  virtual ~Draft() = default;
+  virtual std::string handle() const = 0;
+
+  // The pieces outlive the draft.
+  virtual void write(Pieces pieces) = 0;
+  virtual void publish() = 0;
+};
+
+// The operations of storage.h for one kind of URI. Any thread may call them.
+class Scheme {
+ public:
+  virtual ~Scheme() = default;
+  virtual std::unique_ptr<Source> open(const Uri& uri) const = 0;
+  virtual std::unique_ptr<Draft> begin(const Uri& uri, const Writer& writer) const = 0;
+  virtual void discard(const Uri& uri, const std::string& handle) const = 0;
+  virtual void discard_earlier(const Uri& uri, const Writer& writer) const = 0;
+  virtual void remove(const Uri& uri) const = 0;
+};
+
+const Scheme* file_scheme();
+
+// A plugin's entry point. It starts no thread and opens no connection.
+extern "C" const Scheme* rankrun_storage_scheme();
+
+}  // namespace rankrun::storage

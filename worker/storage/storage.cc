@@ -1,0 +1,125 @@
+#include "worker/storage/storage.h"
+
+#include <array>
+#include <vector>
+
+#include "operator/base/error.h"
+#include "operator/base/plugin.h"
+#include "worker/storage/scheme.h"
+
+namespace rankrun::storage {
+namespace {
+
+// Each scheme other than files, and the plugin that serves it.
+constexpr auto kPlugins = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"s3", "s3"},
+    {"http", "http"},
+    {"https", "http"},
+});
+
+const Scheme& scheme_of(const Uri& uri) {
+  if (uri.local_path()) return *file_scheme();
+  for (const auto& [scheme, plugin] : kPlugins) {
+    if (scheme != uri.scheme()) continue;
+    return *plugin_function<decltype(rankrun_storage_scheme)>(plugin, "rankrun_storage_scheme",
+                                                              Reason::StorageError)();
+  }
+  throw Error(Reason::BadInput, "the scheme {:?} is not supported", uri.scheme());
+}
+
+// Runs `step`, and names the action and the URI in its error.
+auto doing(std::string_view action, const Uri& uri, const auto& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    // A missing bucket or folder is bad input only to a reader.
+    const bool misnamed = error.reason() == Reason::BadInput && action != "read";
+    throw Error(misnamed ? Reason::StorageError : error.reason(), "cannot {} {}: {}", action,
+                uri.redacted(), error.what());
+  }
+}
+
+class NamedSource final : public Source {
+ public:
+  explicit NamedSource(const Uri& uri)
+      : uri_(uri), source_(doing("read", uri, [&] { return scheme_of(uri).open(uri); })) {}
+
+  uint64_t size() const override { return source_->size(); }
+
+  void read(uint64_t offset, std::span<std::byte> into) override {
+    doing("read", uri_, [&] {
+      if (offset > size() || into.size() > size() - offset) {
+        throw Error(Reason::StorageError, "it has {} bytes, which is too few for {} from offset {}",
+                    size(), into.size(), offset);
+      }
+      if (!into.empty()) source_->read(offset, into);
+    });
+  }
+
+ private:
+  Uri uri_;
+  std::unique_ptr<Source> source_;
+};
+
+class Staging final : public Staged {
+ public:
+  Staging(const Uri& uri, const Writer& writer)
+      : uri_(uri), draft_(doing("write", uri, [&] { return scheme_of(uri).begin(uri, writer); })) {}
+
+  ~Staging() override {
+    try {
+      if (!published_) discard(uri_, handle());
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // The failure that led here says more, and the handle's holder can discard it later.
+    }
+  }
+
+  void write(Pieces pieces) {
+    pieces_.assign(pieces.begin(), pieces.end());
+    doing("write", uri_, [&] { draft_->write(pieces_); });
+  }
+
+  void publish() override {
+    doing("publish", uri_, [&] { draft_->publish(); });
+    published_ = true;
+  }
+
+  std::string handle() const override { return draft_->handle(); }
+
+ private:
+  Uri uri_;
+  std::vector<std::span<const std::byte>> pieces_;
+  std::unique_ptr<Draft> draft_;
+  bool published_ = false;
+};
+
+}  // namespace
+
+void preload(const Uri& uri) {
+  doing("use", uri, [&] { scheme_of(uri); });
+}
+
+std::unique_ptr<Source> open(const Uri& uri) { return std::make_unique<NamedSource>(uri); }
+
+std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& writer,
+                              const std::function<void(const std::string& handle)>& on_begun) {
+  auto staging = std::make_unique<Staging>(uri, writer);
+  if (on_begun) on_begun(staging->handle());
+  staging->write(pieces);
+  return staging;
+}
+
+void discard(const Uri& uri, const std::string& handle) {
+  doing("discard the staging of", uri, [&] { scheme_of(uri).discard(uri, handle); });
+}
+
+void discard_earlier(const Uri& uri, const Writer& writer) {
+  if (writer.attempt <= 1) return;
+  doing("discard earlier staging of", uri, [&] { scheme_of(uri).discard_earlier(uri, writer); });
+}
+
+void remove(const Uri& uri) {
+  doing("remove", uri, [&] { scheme_of(uri).remove(uri); });
+}
+
+}  // namespace rankrun::storage
