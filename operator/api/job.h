@@ -23,8 +23,9 @@ struct Job {
   bool operator==(const Job&) const = default;
 };
 
-// Reads and validates a RankJob object. It refuses all that the API server refuses, and what the
-// CRD's rules cannot afford to check. Throws InvalidSpec, naming the field and the cause.
+// Reads a RankJob object and validates its spec. It refuses every spec that the API server refuses,
+// and what the CRD's rules cannot afford to check. Throws InvalidSpec, naming the field and the
+// cause. The metadata is taken on trust: the API server or parse_manifest() has checked it.
 Job parse_job(const Json& object);
 
 // The job as the JSON text that its workers read: a RankJob object without the pod template.

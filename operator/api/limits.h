@@ -1,13 +1,26 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
+// The CRD repeats those that its schema can state. Lengths count characters, as it does.
 namespace rankrun {
 
 inline constexpr size_t kMaxManifestBytes = size_t{1} << 20;
+inline constexpr size_t kMaxWorkerJobBytes = 1'000'000;  // It must fit in a Secret.
+inline constexpr size_t kMaxNameLength = 63;             // It must fit in a label's value.
 inline constexpr int kMaxRanks = 16384;
 inline constexpr int kMaxPods = 4096;
 inline constexpr size_t kMaxUrisPerList = 1024;
+inline constexpr size_t kMaxUriLength = 4096;
+inline constexpr size_t kMaxFunctionLength = 256;
+inline constexpr size_t kMaxEnvVars = 256;
+inline constexpr size_t kMaxEnvNameLength = 256;
+inline constexpr size_t kMaxEnvValueLength = 32000;  // In UTF-8 too, Linux can pass it on.
+inline constexpr int64_t kMaxSeconds = INT32_MAX;
+
 inline constexpr size_t kMaxFailureMessageBytes = 2048;
+inline constexpr size_t kMaxStatusNameBytes = 253;  // Of a pod, node, signal, stage or address.
+inline constexpr size_t kMaxTimings = 32;
 
 }  // namespace rankrun

@@ -63,6 +63,13 @@ struct Status {
   bool operator==(const Status&) const = default;
 };
 
+// The condition of this type, or null.
+const Condition* find_condition(const Status& status, std::string_view type);
+
+// The failure with its URLs redacted, and its texts valid UTF-8 within the CRD's bounds.
+Failure presentable(Failure failure);
+
+// A failure is written as presentable() makes it.
 void to_json(Json& json, const Failure& failure);
 void from_json(const Json& json, Failure& failure);
 void to_json(Json& json, const Status& status);

@@ -1,0 +1,3 @@
+rankrun_library(policy
+  SOURCES conditions.cc deadlines.cc lifecycle.cc workers.cc
+  PUBLIC rankrun_api)

@@ -18,6 +18,15 @@ void follow_spec(Status& status, const Spec& spec, Time now);
 // Says in the Ready condition what a job whose ranks have not met is waiting for.
 void wait_for(Status& status, std::string_view reason, std::string_view message, Time now);
 
+// Whether the attempt has begun and its ranks have not met yet.
+bool is_starting(const Status& status);
+
+// All ranks of a starting attempt have met.
+void meet(Status& status, Time now);
+
+// Ends the job, with the worker's timings and the URI of its report, if it wrote one.
+void succeed(Status& status, const Timings& timings, std::string_view report, Time now);
+
 // Ends the job. The message is redacted and bounded here.
 void fail(Status& status, Failure failure, Time now);
 

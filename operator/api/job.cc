@@ -1,0 +1,88 @@
+#include "operator/api/job.h"
+
+#include <nlohmann/json.hpp>
+
+#include "operator/api/collisions.h"
+#include "operator/api/field.h"
+#include "operator/api/limits.h"
+#include "operator/api/spec_reader.h"
+
+namespace rankrun {
+namespace {
+
+// A name as long as the one that the job has, or will get from the API server.
+std::string expected_name(const Job& job) {
+  constexpr std::string_view kSuffix = "xxxxx";
+  if (!job.name.empty()) return job.name;
+  return job.generate_name.substr(0, kMaxNameLength - kSuffix.size()).append(kSuffix);
+}
+
+Job read_job(const Field& root) {
+  const auto metadata = [&](std::string_view key) {
+    const Field field = root["metadata"][key];
+    return field ? field.text() : "";
+  };
+  Job job{.name = metadata("name"),
+          .generate_name = metadata("generateName"),
+          .name_space = metadata("namespace"),
+          .uid = metadata("uid")};
+  job.spec = read_spec(root["spec"], expected_name(job));
+  return job;
+}
+
+Json encode(const Spec& spec) {
+  Json json = {{"module", spec.module},
+               {"runtime", name_of(spec.runtime)},
+               {"function", spec.function},
+               {"ranks", spec.ranks},
+               {"ranksPerPod", spec.ranks_per_pod},
+               {"device", name_of(spec.device)},
+               {"startDeadlineSeconds", spec.start_deadline_seconds},
+               {"suspend", spec.suspend}};
+  if (!spec.module_sha256.empty()) json["moduleSha256"] = spec.module_sha256;
+  if (!spec.inputs.empty()) json["inputs"] = spec.inputs;
+  if (!spec.outputs.empty()) json["outputs"] = spec.outputs;
+  if (!spec.report.empty()) json["report"] = spec.report;
+  for (const auto& [name, value] : spec.env) {
+    json["env"].push_back({{"name", name}, {"value", value}});
+  }
+  if (const auto seconds = spec.active_deadline_seconds) json["activeDeadlineSeconds"] = *seconds;
+  if (const auto ttl = spec.ttl_seconds_after_finished) json["ttlSecondsAfterFinished"] = *ttl;
+  return json;
+}
+
+}  // namespace
+
+Job parse_job(const Json& object) {
+  Job job = read_job(Field(object));
+  if (const size_t size = encode_worker_job(job).size(); size > kMaxWorkerJobBytes) {
+    throw FieldError("spec", fmt::format("takes {} bytes, and at most {} can be sent to the pods",
+                                         size, kMaxWorkerJobBytes));
+  }
+  check_collisions({.name = expected_name(job), .spec = job.spec});
+  return job;
+}
+
+std::string encode_worker_job(const Job& job) {
+  const Json metadata = {{"name", job.name},
+                         {"generateName", job.generate_name},
+                         {"namespace", job.name_space},
+                         {"uid", job.uid}};
+  const Json object = {{"apiVersion", kApiVersion},
+                       {"kind", kKind},
+                       {"metadata", metadata},
+                       {"spec", encode(job.spec)}};
+  try {
+    return object.dump();
+  } catch (const Json::type_error&) {
+    throw FieldError("spec", "holds text that is not UTF-8");
+  }
+}
+
+Job decode_worker_job(std::string_view text) {
+  const Json object = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!object.is_object()) throw Error(Reason::InvalidSpec, "the job is not a JSON object");
+  return read_job(Field(object));
+}
+
+}  // namespace rankrun

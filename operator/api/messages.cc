@@ -1,0 +1,89 @@
+#include "operator/api/messages.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+namespace rankrun {
+namespace {
+
+// In the order of their enumerations.
+constexpr auto kVerdicts = std::to_array<std::string_view>({"Proceed", "Wait", "Stop"});
+constexpr auto kMilestones =
+    std::to_array<std::string_view>({"Met", "Staged", "Succeeded", "Failed"});
+
+template <typename Enum, size_t kCount>
+Enum decode_name(const Json& json, const std::array<std::string_view, kCount>& names) {
+  const auto* found = std::ranges::find(names, json.get<std::string>());
+  if (found == names.end()) throw Error(Reason::SystemError, "unknown word {}", json.dump());
+  return static_cast<Enum>(found - names.begin());
+}
+
+Json encode(const Caller& caller) {
+  return {{"namespace", caller.name_space},
+          {"jobName", caller.job_name},
+          {"jobUid", caller.job_uid},
+          {"podIndex", caller.pod_index},
+          {"podUid", caller.pod_uid}};
+}
+
+Caller decode_caller(const Json& json) {
+  return {.name_space = json.at("namespace"),
+          .job_name = json.at("jobName"),
+          .job_uid = json.at("jobUid"),
+          .pod_index = json.at("podIndex"),
+          .pod_uid = json.at("podUid")};
+}
+
+}  // namespace
+
+void to_json(Json& json, Verdict verdict) { json = kVerdicts.at(std::to_underlying(verdict)); }
+
+void from_json(const Json& json, Verdict& verdict) {
+  verdict = decode_name<Verdict>(json, kVerdicts);
+}
+
+void to_json(Json& json, const LocateRequest& request) {
+  json = {{"caller", encode(request.caller)}, {"listening", request.listening}};
+}
+
+void from_json(const Json& json, LocateRequest& request) {
+  request = {.caller = decode_caller(json.at("caller")), .listening = json.value("listening", "")};
+}
+
+void to_json(Json& json, const Location& location) {
+  json = {{"verdict", location.verdict}, {"explanation", location.explanation},
+          {"attempt", location.attempt}, {"coordinator", location.coordinator},
+          {"ticket", location.ticket},   {"attemptKey", location.attempt_key}};
+}
+
+void from_json(const Json& json, Location& location) {
+  location = {.verdict = json.at("verdict"),
+              .explanation = json.value("explanation", ""),
+              .attempt = json.value("attempt", 0),
+              .coordinator = json.value("coordinator", ""),
+              .ticket = json.value("ticket", ""),
+              .attempt_key = json.value("attemptKey", "")};
+}
+
+void to_json(Json& json, const Progress& progress) {
+  json = {{"caller", encode(progress.caller)},
+          {"attempt", progress.attempt},
+          {"milestone", kMilestones.at(std::to_underlying(progress.milestone))},
+          {"timings", progress.timings},
+          {"report", progress.report}};
+  if (progress.failure) json["failure"] = *progress.failure;
+}
+
+void from_json(const Json& json, Progress& progress) {
+  progress = {.caller = decode_caller(json.at("caller")),
+              .attempt = json.at("attempt"),
+              .milestone = decode_name<Milestone>(json.at("milestone"), kMilestones),
+              .timings = json.value("timings", Timings{}),
+              .report = json.value("report", "")};
+  if (json.contains("failure")) progress.failure = json.at("failure").get<Failure>();
+}
+
+}  // namespace rankrun

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankrun {
+
+// A URI as a job writes it: with {job}, {rank} or a padded {rank:05}, and {{ and }} for braces.
+class UriTemplate {
+ public:
+  // Throws InvalidSpec for an unknown placeholder or a lone brace.
+  explicit UriTemplate(std::string_view text);
+
+  bool has_rank() const;
+  std::string expand(std::string_view job_name, int rank) const;
+
+  // The text before the first placeholder.
+  const std::string& fixed_prefix() const { return parts_.front().text; }
+
+ private:
+  enum class Placeholder { None, Job, Rank };
+
+  // Plain text and the placeholder that follows it. Only the last part has none.
+  struct Part {
+    std::string text;
+    Placeholder placeholder = Placeholder::None;
+    int width = 0;
+  };
+
+  std::vector<Part> parts_;
+};
+
+}  // namespace rankrun

@@ -1,0 +1,20 @@
+#include "operator/api/spec.h"
+
+#include <algorithm>
+
+namespace rankrun {
+
+std::string_view name_of(RuntimeKind /*runtime*/) { return "tvm"; }
+
+std::string_view name_of(DeviceKind device) { return device == DeviceKind::Cuda ? "cuda" : "cpu"; }
+
+int pod_count(const Spec& spec) { return pod_of_rank(spec, spec.ranks - 1) + 1; }
+
+int pod_of_rank(const Spec& spec, int rank) { return rank / spec.ranks_per_pod; }
+
+RankRange ranks_of_pod(const Spec& spec, int pod_index) {
+  const int first = pod_index * spec.ranks_per_pod;
+  return {first, std::min(spec.ranks_per_pod, spec.ranks - first)};
+}
+
+}  // namespace rankrun

@@ -1,0 +1,143 @@
+#include "operator/api/status.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <nlohmann/json.hpp>
+
+#include "operator/api/limits.h"
+#include "operator/base/text.h"
+
+namespace rankrun {
+namespace {
+
+// In the order of Phase.
+constexpr auto kPhases = std::to_array<std::string_view>(
+    {"Pending", "Running", "Restarting", "Suspended", "Succeeded", "Failed"});
+
+Phase phase_named(std::string_view name) {
+  const auto* found = std::ranges::find(kPhases, name);
+  if (found == kPhases.end()) throw Error(Reason::SystemError, "unknown phase \"{}\"", name);
+  return static_cast<Phase>(found - kPhases.begin());
+}
+
+void put_text(Json& json, const char* key, const std::string& text) {
+  if (!text.empty()) json[key] = text;
+}
+
+// With microseconds, since timings are computed from stored times.
+void put_time(Json& json, const char* key, std::optional<Time> time) {
+  if (time) json[key] = format_micro_time(*time);
+}
+
+template <typename Value>
+std::optional<Value> get_optional(const Json& json, const char* key) {
+  const auto found = json.find(key);
+  if (found == json.end() || found->is_null()) return std::nullopt;
+  return found->get<Value>();
+}
+
+std::optional<Time> get_time(const Json& json, const char* key) {
+  return parse_time(json.value(key, ""));
+}
+
+Json encode(const Condition& condition) {
+  return {{"type", condition.type},
+          {"status", condition.status ? "True" : "False"},
+          {"reason", condition.reason},
+          {"message", condition.message},
+          {"lastTransitionTime", format_time(condition.last_transition_time)}};
+}
+
+Condition decode_condition(const Json& json) {
+  return {.type = json.value("type", ""),
+          .status = json.value("status", "") == "True",
+          .reason = json.value("reason", ""),
+          .message = json.value("message", ""),
+          .last_transition_time = get_time(json, "lastTransitionTime").value_or(Time{})};
+}
+
+}  // namespace
+
+std::string_view name_of(Phase phase) { return kPhases.at(std::to_underlying(phase)); }
+
+const Condition* find_condition(const Status& status, std::string_view type) {
+  const auto found = std::ranges::find(status.conditions, type, &Condition::type);
+  return found == status.conditions.end() ? nullptr : &*found;
+}
+
+Failure presentable(Failure failure) {
+  failure.message = printable(redact_text(failure.message), kMaxFailureMessageBytes);
+  for (std::string* name : {&failure.pod, &failure.node, &failure.signal}) {
+    *name = printable(*name, kMaxStatusNameBytes);
+  }
+  return failure;
+}
+
+void to_json(Json& json, const Failure& failure) {
+  const Failure shown = presentable(failure);
+  json = {{"reason", name_of(shown.reason)}, {"message", shown.message}};
+  if (shown.rank) json["rank"] = *shown.rank;
+  put_text(json, "pod", shown.pod);
+  put_text(json, "node", shown.node);
+  if (shown.exit_code) json["exitCode"] = *shown.exit_code;
+  put_text(json, "signal", shown.signal);
+}
+
+void from_json(const Json& json, Failure& failure) {
+  failure = {.reason = reason_named(json.at("reason").get<std::string>()),
+             .message = json.value("message", ""),
+             .rank = get_optional<int>(json, "rank"),
+             .pod = json.value("pod", ""),
+             .node = json.value("node", ""),
+             .exit_code = get_optional<int>(json, "exitCode"),
+             .signal = json.value("signal", "")};
+}
+
+void to_json(Json& json, const Status& status) {
+  json = {{"phase", name_of(status.phase)}};
+  if (status.attempt != 0) json["attempt"] = status.attempt;
+  if (status.observed_generation != 0) json["observedGeneration"] = status.observed_generation;
+  for (const Condition& each : status.conditions) json["conditions"].push_back(encode(each));
+  put_time(json, "startTime", status.start_time);
+  put_time(json, "completionTime", status.completion_time);
+  if (!status.timings.empty()) json["timings"] = status.timings;
+  put_text(json, "report", status.report);
+  if (status.failure) json["failure"] = *status.failure;
+  if (status.pod_generation != 0) json["podGeneration"] = status.pod_generation;
+  put_time(json, "scheduledTime", status.scheduled_time);
+  put_text(json, "coordinator", status.coordinator);
+  if (status.commit_granted) json["commitGranted"] = true;
+}
+
+void from_json(const Json& json, Status& status) {
+  status = {};
+  if (json.is_null()) return;
+  status.phase = phase_named(json.value("phase", "Pending"));
+  status.attempt = json.value("attempt", 0);
+  status.observed_generation = json.value("observedGeneration", int64_t{0});
+  for (const Json& each : json.value("conditions", Json::array())) {
+    status.conditions.push_back(decode_condition(each));
+  }
+  status.start_time = get_time(json, "startTime");
+  status.completion_time = get_time(json, "completionTime");
+  status.timings = json.value("timings", Timings{});
+  status.report = json.value("report", "");
+  status.failure = get_optional<Failure>(json, "failure");
+  status.pod_generation = json.value("podGeneration", 0);
+  status.scheduled_time = get_time(json, "scheduledTime");
+  status.coordinator = json.value("coordinator", "");
+  status.commit_granted = json.value("commitGranted", false);
+}
+
+std::string describe(const Failure& failure) {
+  std::string who;
+  if (failure.rank) who = fmt::format("rank {}", *failure.rank);
+  if (!failure.pod.empty()) who += (who.empty() ? "pod " : " in pod ") + failure.pod;
+  if (!failure.node.empty()) who += (who.empty() ? "node " : " on node ") + failure.node;
+  if (!who.empty()) who += ": ";
+  return fmt::format("{}{}: {}", who, name_of(failure.reason), failure.message);
+}
+
+}  // namespace rankrun

@@ -1,0 +1,58 @@
+#include "operator/policy/deadlines.h"
+
+#include <algorithm>
+
+#include "operator/policy/lifecycle.h"
+
+namespace rankrun::policy {
+namespace {
+
+using std::chrono::seconds;
+
+std::optional<Time> start_deadline(const Status& status, const Spec& spec) {
+  if (!is_starting(status) || !status.scheduled_time) return std::nullopt;
+  return *status.scheduled_time + seconds(spec.start_deadline_seconds);
+}
+
+std::optional<Time> active_deadline(const Status& status, const Spec& spec) {
+  if (!status.start_time || !spec.active_deadline_seconds) return std::nullopt;
+  const seconds grace = status.commit_granted ? kPublishGrace : seconds(0);
+  return *status.start_time + seconds(*spec.active_deadline_seconds) + grace;
+}
+
+Failure missed_start(const Status& status, const Spec& spec) {
+  std::string message = fmt::format("the ranks did not meet within startDeadlineSeconds ({})",
+                                    spec.start_deadline_seconds);
+  if (const Condition* ready = find_condition(status, "Ready")) {
+    message += fmt::format("; {}: {}", ready->reason, ready->message);
+  }
+  return {.reason = Reason::StartDeadline, .message = message};
+}
+
+Failure ran_too_long(const Status& status, const Spec& spec) {
+  return {.reason = Reason::DeadlineExceeded,
+          .message = fmt::format(
+              "the job ran longer than activeDeadlineSeconds ({}){}", *spec.active_deadline_seconds,
+              status.commit_granted ? " while publishing, so some outputs may be replaced" : "")};
+}
+
+}  // namespace
+
+std::optional<Time> enforce_deadlines(Status& status, const Spec& spec, Time now) {
+  if (is_terminal(status.phase) || status.phase == Phase::Suspended) return std::nullopt;
+  const Time start = start_deadline(status, spec).value_or(Time::max());
+  const Time nearer = std::min(start, active_deadline(status, spec).value_or(Time::max()));
+  if (nearer == Time::max()) return std::nullopt;
+  if (now < nearer) return nearer;
+  fail(status, nearer == start ? missed_start(status, spec) : ran_too_long(status, spec), now);
+  return std::nullopt;
+}
+
+std::optional<Time> expiry_time(const Status& status, const Spec& spec) {
+  if (!is_terminal(status.phase) || !status.completion_time || !spec.ttl_seconds_after_finished) {
+    return std::nullopt;
+  }
+  return *status.completion_time + seconds(*spec.ttl_seconds_after_finished);
+}
+
+}  // namespace rankrun::policy

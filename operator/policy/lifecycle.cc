@@ -1,0 +1,98 @@
+#include "operator/policy/lifecycle.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "operator/api/limits.h"
+#include "operator/base/text.h"
+#include "operator/policy/conditions.h"
+
+namespace rankrun::policy {
+namespace {
+
+// Never negative, though another replica's clock may have set the start.
+void record_since_start(Status& status, const char* stage, Time now) {
+  if (!status.start_time) return;
+  status.timings[stage] = std::max(0.0, Seconds(now - *status.start_time).count());
+}
+
+void start(Status& status, Time now) {
+  if (status.phase == Phase::Suspended) {
+    set_condition(status, "Suspended", false, "JobResumed", "The job was resumed.", now);
+  }
+  status.phase = Phase::Pending;
+  status.start_time = now;
+  set_condition(status, "Ready", false, "Starting", "The ranks have not met yet.", now);
+}
+
+void suspend(Status& status, Time now) {
+  if (status.start_time) {
+    ++status.attempt;
+    ++status.pod_generation;
+  }
+  status.phase = Phase::Suspended;
+  status.start_time.reset();
+  status.scheduled_time.reset();
+  status.coordinator.clear();
+  status.timings.clear();
+  set_condition(status, "Ready", false, "Suspended", "The job is suspended.", now);
+  set_condition(status, "Suspended", true, "JobSuspended", "The job is suspended.", now);
+}
+
+void finish(Status& status, Phase phase, std::string_view reason, std::string_view message,
+            Time now) {
+  status.phase = phase;
+  status.completion_time = now;
+  status.coordinator.clear();
+  record_since_start(status, "total", now);
+  set_condition(status, "Ready", false, "Finished", "The job has ended.", now);
+  const char* outcome = phase == Phase::Succeeded ? "Complete" : "Failed";
+  set_condition(status, outcome, true, reason, message, now);
+  set_condition(status, "Finished", true, name_of(phase), message, now);
+}
+
+}  // namespace
+
+void follow_spec(Status& status, const Spec& spec, Time now) {
+  if (is_terminal(status.phase)) return;
+  const bool unseen = status.attempt == 0;
+  const bool suspended = status.phase == Phase::Suspended;
+  if (unseen) status.attempt = 1;
+  if (spec.suspend && !suspended && !status.commit_granted) suspend(status, now);
+  if (!spec.suspend && (unseen || suspended)) start(status, now);
+}
+
+bool is_starting(const Status& status) {
+  return status.phase == Phase::Pending || status.phase == Phase::Restarting;
+}
+
+void wait_for(Status& status, std::string_view reason, std::string_view message, Time now) {
+  if (is_starting(status)) set_condition(status, "Ready", false, reason, message, now);
+}
+
+void meet(Status& status, Time now) {
+  if (!is_starting(status)) return;
+  status.phase = Phase::Running;
+  record_since_start(status, "start", now);
+  set_condition(status, "Ready", true, "RanksMet", "All ranks have met.", now);
+}
+
+void succeed(Status& status, const Timings& timings, std::string_view report, Time now) {
+  if (is_terminal(status.phase)) return;
+  // A status beyond the CRD's bounds could not be stored. One place is kept for "total".
+  for (const auto& [stage, seconds] : timings) {
+    if (status.timings.size() + 1 < kMaxTimings && std::isfinite(seconds)) {
+      status.timings.try_emplace(printable(stage, kMaxStatusNameBytes), seconds);
+    }
+  }
+  status.report = printable(redact_uri(report), kMaxUriLength);
+  finish(status, Phase::Succeeded, "Succeeded", "Every rank has finished.", now);
+}
+
+void fail(Status& status, Failure failure, Time now) {
+  if (is_terminal(status.phase)) return;
+  status.failure = presentable(std::move(failure));
+  finish(status, Phase::Failed, name_of(status.failure->reason), describe(*status.failure), now);
+}
+
+}  // namespace rankrun::policy
