@@ -5,3 +5,13 @@ rankrun_library(storage
   SOURCES checksum.cc file.cc network.cc ranges.cc remote_source.cc storage.cc uri.cc
   PUBLIC rankrun_base
   PRIVATE AWS::aws-checksums)
+
+find_package(CURL REQUIRED)
+rankrun_library(http
+  SOURCES http/request.cc http/scheme.cc
+  PRIVATE rankrun_storage CURL::libcurl)
+
+find_package(AWSSDK REQUIRED QUIET COMPONENTS s3)
+rankrun_library(s3
+  SOURCES s3/errors.cc s3/object.cc s3/scheme.cc s3/settings.cc
+  PRIVATE rankrun_storage aws-cpp-sdk-s3 aws-cpp-sdk-core)

@@ -1,0 +1,90 @@
+#include "worker/storage/s3/errors.h"
+
+#include <algorithm>
+#include <array>
+
+#include "operator/base/text.h"
+#include "worker/storage/network.h"
+#include "worker/storage/s3/settings.h"
+
+namespace rankrun::storage::s3 {
+namespace {
+
+struct Meaning {
+  std::string_view code;
+  Reason reason;
+  std::string_view cause;
+};
+
+constexpr auto kMeanings = std::to_array<Meaning>({
+    {"NoSuchKey", Reason::BadInput, "the bucket has no such key"},
+    {"NoSuchBucket", Reason::BadInput, "there is no such bucket"},
+    {"InvalidBucketName", Reason::BadInput, "that is not a valid name for a bucket"},
+    {"KeyTooLongError", Reason::BadInput, "the key is too long"},
+    {"InvalidObjectState", Reason::BadInput, "it is archived, and must be restored first"},
+    {"NoSuchUpload", Reason::StorageError, "its staging has been discarded"},
+    {"PreconditionFailed", Reason::StorageError, "it changed while it was being read"},
+    {"InvalidAccessKeyId", Reason::AccessDenied, "access is denied: the access key is unknown"},
+    {"SignatureDoesNotMatch", Reason::AccessDenied, "access is denied: the secret key is wrong"},
+    {"ExpiredToken", Reason::AccessDenied, "access is denied: the session token has expired"},
+    {"InvalidToken", Reason::AccessDenied, "access is denied: the session token is not valid"},
+});
+
+std::string header(const Aws::S3::S3Error& error, const std::string& name) {
+  const auto found = error.GetResponseHeaders().find(name);
+  return found == error.GetResponseHeaders().end() ? "" : found->second;
+}
+
+// The SDK's message is "curlCode: 7, <libcurl's fixed text>; Details: <text that may quote URLs>".
+[[noreturn]] void fail_to_reach(std::string_view message) {
+  const bool untrusted =
+      message.starts_with("curlCode: 60,") || message.starts_with("curlCode: 77,");
+  if (message.starts_with("curlCode"))
+    message.remove_prefix(message.find(' ', message.find(',')) + 1);
+  const Aws::S3::S3ClientConfiguration& client = settings().client;
+  const std::string cause = fmt::format(
+      "the connection to S3 at {} failed: {}",
+      client.endpointOverride.empty() ? client.region : redact_uri(client.endpointOverride),
+      message.substr(0, message.find(';')));
+  if (untrusted)
+    throw Error(Reason::StorageError, "{}; set AWS_CA_BUNDLE to the server's CA", cause);
+  throw PassingFault(cause);
+}
+
+}  // namespace
+
+void fail(const Aws::S3::S3Error& error) {
+  if (error.GetErrorType() == Aws::S3::S3Errors::NETWORK_CONNECTION) {
+    fail_to_reach(error.GetMessage());
+  }
+  const int status = static_cast<int>(error.GetResponseCode());
+  if (error.GetResponseCode() == Aws::Http::HttpResponseCode::REQUEST_NOT_MADE) {
+    throw Error(Reason::StorageError, "check the bucket, AWS_ENDPOINT_URL and AWS_REGION: {}",
+                redact_text(error.GetMessage()));
+  }
+  const std::string& code = error.GetExceptionName();
+  const std::string said = fmt::format("HTTP {}{}", status, code_suffix(code));
+  if (const auto* known = std::ranges::find(kMeanings, code, &Meaning::code);
+      known != kMeanings.end()) {
+    throw Error(known->reason, "{}: {}", known->cause, said);
+  }
+  // The SDK also asks for another try once it has corrected for a wrong clock.
+  if (is_passing(status) || (status < 500 && error.ShouldRetry())) {
+    throw PassingFault("S3 answered " + said,
+                       parse_retry_after(header(error, "retry-after"), now()));
+  }
+  if (status == 401 || status == 403) {
+    throw Error(Reason::AccessDenied, "access is denied: {}; {}", said,
+                settings().credentials->GetAWSCredentials().IsEmpty()
+                    ? "no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                    : "check the permissions of the credentials");
+  }
+  const std::string region = header(error, "x-amz-bucket-region");
+  if (!region.empty() && region != settings().client.region) {
+    throw Error(Reason::StorageError, "the bucket is in another region: set AWS_REGION to {:?}",
+                printable(region, 32));
+  }
+  throw Error(Reason::StorageError, "S3 answered {}", said);
+}
+
+}  // namespace rankrun::storage::s3

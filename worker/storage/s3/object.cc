@@ -1,0 +1,189 @@
+#include "worker/storage/s3/object.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include <aws/s3/S3Client.h>
+#include <aws/s3/model/AbortMultipartUploadRequest.h>
+#include <aws/s3/model/CompleteMultipartUploadRequest.h>
+#include <aws/s3/model/CreateMultipartUploadRequest.h>
+#include <aws/s3/model/DeleteObjectRequest.h>
+#include <aws/s3/model/GetObjectRequest.h>
+#include <aws/s3/model/HeadObjectRequest.h>
+#include <aws/s3/model/ListMultipartUploadsRequest.h>
+#include <aws/s3/model/UploadPartRequest.h>
+
+#include "worker/storage/network.h"
+#include "worker/storage/s3/errors.h"
+#include "worker/storage/s3/settings.h"
+
+namespace rankrun::storage::s3 {
+namespace {
+
+using namespace Aws::S3::Model;
+
+constexpr const char* kMarkName = "rankrun-upload";
+constexpr const char* kContentType = "application/octet-stream";
+
+const Aws::S3::S3Client& client() {
+  static const auto* const instance = [] {
+    const Settings& given = settings();
+    return new Aws::S3::S3Client(given.credentials, nullptr, given.client);
+  }();
+  return *instance;
+}
+
+auto result_of(auto&& outcome) {
+  if (!outcome.IsSuccess()) fail(outcome.GetError());
+  return outcome.GetResultWithOwnership();
+}
+
+bool failed_with(const auto& outcome, std::string_view code) {
+  return !outcome.IsSuccess() && outcome.GetError().GetExceptionName() == code;
+}
+
+// Receives an answer straight into its destination. The SDK sends an error's body down the same
+// stream and reads it back, so the first bytes are also kept here.
+class Receiver final : public std::stringbuf {
+ public:
+  explicit Receiver(std::span<std::byte> into) : into_(into) {}
+
+  size_t count() const { return count_; }
+
+ private:
+  std::streamsize xsputn(const char* data, std::streamsize size) override {
+    constexpr size_t kKeptBytes = 16384;
+    const auto bytes = std::as_bytes(std::span(data, size));
+    if (count_ < kKeptBytes) std::stringbuf::xsputn(data, std::min(bytes.size(), kKeptBytes));
+    if (count_ + bytes.size() <= into_.size()) std::ranges::copy(bytes, into_.begin() + count_);
+    count_ += bytes.size();
+    return size;
+  }
+
+  std::span<std::byte> into_;
+  size_t count_ = 0;
+};
+
+}  // namespace
+
+Object::Object(const Uri& uri) {
+  const std::string path = uri.text().substr(std::string_view("s3://").size());
+  const size_t slash = path.find('/');
+  if (slash == 0 || slash == std::string::npos || slash + 1 == path.size()) {
+    throw Error(Reason::BadInput, "an S3 URI has the form s3://bucket/key");
+  }
+  bucket_ = path.substr(0, slash);
+  key_ = path.substr(slash + 1);
+  if (bucket_.contains('@')) {
+    throw Error(Reason::BadInput, "an S3 URI takes no credentials; use the AWS_* variables");
+  }
+}
+
+template <typename Request>
+Request Object::request() const {
+  settings();  // Making a request already needs the SDK.
+  Request request;
+  request.SetBucket(bucket_);
+  if constexpr (requires { request.SetKey(key_); }) request.SetKey(key_);
+  return request;
+}
+
+Object::Fetched Object::get(uint64_t offset, std::span<std::byte> into,
+                            const std::string& etag) const {
+  std::optional<Receiver> receiver;
+  auto get = request<GetObjectRequest>();
+  get.SetRange(fmt::format("bytes={}-{}", offset, offset + into.size() - 1));
+  if (!etag.empty()) get.SetIfMatch(etag);
+  get.SetResponseStreamFactory(
+      [&] { return Aws::New<Aws::IOStream>("", &receiver.emplace(into)); });
+  auto outcome = client().GetObject(get);
+  if (offset == 0 && failed_with(outcome, "InvalidRange")) return {};  // The object is empty.
+
+  const GetObjectResult result = result_of(outcome);
+  const size_t count = receiver->count();
+  const bool whole = offset == 0 && result.GetContentRange().empty();
+  const std::optional<ContentRange> given =
+      whole ? ContentRange{{0, count}, count} : parse_content_range(result.GetContentRange());
+  if (count > into.size() || !given || given->range != Range{offset, count}) {
+    throw PassingFault("S3 did not send the range asked for");
+  }
+  return {count, given->total, result.GetETag()};
+}
+
+std::string Object::create_upload(const std::string& mark) const {
+  auto create = request<CreateMultipartUploadRequest>();
+  create.SetContentType(kContentType);
+  create.AddMetadata(kMarkName, mark);
+  std::string upload = result_of(client().CreateMultipartUpload(create)).GetUploadId();
+  if (upload.empty()) {
+    throw Error(Reason::StorageError, "the server's answer is not S3's; check AWS_ENDPOINT_URL");
+  }
+  return upload;
+}
+
+std::string Object::upload_part(const std::string& upload, int number, Pieces pieces,
+                                Range range) const {
+  PiecesBuffer body(pieces, range);
+  auto part = request<UploadPartRequest>();
+  part.SetUploadId(upload);
+  part.SetPartNumber(number);
+  part.SetContentLength(range.size);
+  part.SetBody(std::make_shared<Aws::IOStream>(&body));
+  return result_of(client().UploadPart(part)).GetETag();
+}
+
+bool Object::complete_upload(const std::string& upload, std::span<const std::string> etags) const {
+  CompletedMultipartUpload parts;
+  for (size_t i = 0; i < etags.size(); ++i) {
+    parts.AddParts(CompletedPart().WithPartNumber(i + 1).WithETag(etags[i]));
+  }
+  auto complete = request<CompleteMultipartUploadRequest>();
+  complete.SetUploadId(upload);
+  complete.SetMultipartUpload(std::move(parts));
+  auto outcome = client().CompleteMultipartUpload(complete);
+  if (failed_with(outcome, "NoSuchUpload")) return false;
+  // S3 sends its 200 before the work is done, so only the body tells of success.
+  if (result_of(outcome).GetETag().empty()) throw PassingFault("S3 did not confirm the upload");
+  return true;
+}
+
+void Object::abort_upload(const std::string& upload) const {
+  auto abort = request<AbortMultipartUploadRequest>();
+  abort.SetUploadId(upload);
+  auto outcome = client().AbortMultipartUpload(abort);
+  if (!failed_with(outcome, "NoSuchUpload")) result_of(outcome);
+}
+
+std::vector<std::string> Object::list_uploads() const {
+  std::vector<std::string> uploads;
+  auto list = request<ListMultipartUploadsRequest>();
+  list.SetPrefix(key_);
+  // The key itself sorts before the longer keys that begin with it.
+  while (true) {
+    const ListMultipartUploadsResult page = result_of(client().ListMultipartUploads(list));
+    for (const MultipartUpload& upload : page.GetUploads()) {
+      if (upload.GetKey() != key_) return uploads;
+      uploads.push_back(upload.GetUploadId());
+    }
+    if (!page.GetIsTruncated() || page.GetUploads().empty()) return uploads;
+    list.SetKeyMarker(key_);
+    list.SetUploadIdMarker(uploads.back());
+  }
+}
+
+std::string Object::mark() const {
+  auto outcome = client().HeadObject(request<HeadObjectRequest>());
+  if (!outcome.IsSuccess() &&
+      outcome.GetError().GetResponseCode() == Aws::Http::HttpResponseCode::NOT_FOUND) {
+    return "";
+  }
+  auto metadata = result_of(outcome).GetMetadata();
+  return metadata[kMarkName];
+}
+
+void Object::remove() const {
+  auto outcome = client().DeleteObject(request<DeleteObjectRequest>());
+  if (!failed_with(outcome, "NoSuchKey")) result_of(outcome);
+}
+
+}  // namespace rankrun::storage::s3

@@ -1,0 +1,92 @@
+// s3://. Staging is a multipart upload that is not yet completed, however small the object.
+
+#include "worker/storage/scheme.h"
+
+#include "operator/base/crypto.h"
+#include "worker/storage/network.h"
+#include "worker/storage/remote_source.h"
+#include "worker/storage/s3/object.h"
+
+namespace rankrun::storage::s3 {
+namespace {
+
+class Upload final : public Draft {
+ public:
+  explicit Upload(const Uri& uri) : object_(uri) {
+    with_retries([&] { id_ = object_.create_upload(mark_); });
+  }
+
+  std::string handle() const override { return id_; }
+
+  void write(Pieces pieces) override {
+    const std::vector<Range> parts = split_into_parts(total_size(pieces));
+    etags_.resize(parts.size());
+    in_parallel(parts.size(), [&](size_t i) {
+      with_retries([&] { etags_[i] = object_.upload_part(id_, i + 1, pieces, parts[i]); });
+    });
+  }
+
+  // An upload is gone once it is discarded, but also once it is completed by a try whose answer was
+  // lost. The object's mark tells which.
+  void publish() override {
+    int tries = 0;
+    with_retries([&] {
+      ++tries;
+      if (object_.complete_upload(id_, etags_) || (tries > 1 && object_.mark() == mark_)) return;
+      throw Error(Reason::StorageError, "its staging has been discarded");
+    });
+  }
+
+ private:
+  Object object_;
+  std::string mark_ = random_hex(16);
+  std::string id_;
+  std::vector<std::string> etags_;
+};
+
+class S3Scheme final : public Scheme {
+ public:
+  std::unique_ptr<Source> open(const Uri& uri) const override {
+    const Object object(uri);
+    std::vector<std::byte> start(RemoteSource::kWindowBytes);
+    Object::Fetched first;
+    with_retries([&] { first = object.get(0, start, ""); });
+    start.resize(first.count);
+    const auto fetch = [object, first](uint64_t offset, std::span<std::byte> into) {
+      const Object::Fetched next = object.get(offset, into, first.etag);
+      if (next.total != first.total || next.etag != first.etag) {
+        throw Error(Reason::StorageError, "it changed while it was being read");
+      }
+      return next.count;
+    };
+    return std::make_unique<RemoteSource>(first.total, std::move(start), fetch);
+  }
+
+  std::unique_ptr<Draft> begin(const Uri& uri, const Writer& /*writer*/) const override {
+    return std::make_unique<Upload>(uri);
+  }
+
+  void discard(const Uri& uri, const std::string& handle) const override {
+    // Without an id the request would delete the object itself on some servers.
+    if (handle.empty()) throw Error(Reason::StorageError, "the upload's id is empty");
+    with_retries([&] { Object(uri).abort_upload(handle); });
+  }
+
+  void discard_earlier(const Uri& uri, const Writer& /*writer*/) const override {
+    std::vector<std::string> uploads;
+    with_retries([&] { uploads = Object(uri).list_uploads(); });
+    for (const std::string& upload : uploads) discard(uri, upload);
+  }
+
+  void remove(const Uri& uri) const override {
+    with_retries([&] { Object(uri).remove(); });
+  }
+};
+
+}  // namespace
+}  // namespace rankrun::storage::s3
+
+const rankrun::storage::Scheme* rankrun::storage::rankrun_storage_scheme() {
+  static const s3::S3Scheme scheme;
+  return &scheme;
+}
