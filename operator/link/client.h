@@ -17,7 +17,7 @@ class Client {
   Verdict advance(const Progress& progress) const;
 
  private:
-  Json post(const char* path, const Json& request) const;
+  Json ask(const char* path, const Caller& caller, const Json& body) const;
 
   std::string endpoint_;
   std::string token_;

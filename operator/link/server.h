@@ -7,6 +7,8 @@
 
 namespace rankrun::link {
 
+class HttpServer;
+
 // Answers supervisors. Called from several threads, and only for requests signed with the token of
 // the job that they name. An exception makes the supervisor ask again.
 class Handler {
@@ -27,8 +29,7 @@ class Server {
   int port() const;
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  std::unique_ptr<HttpServer> http_;
 };
 
 }  // namespace rankrun::link

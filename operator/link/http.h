@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+// The plain HTTP under link::Client and link::Server: one signed POST on each connection.
+namespace rankrun::link {
+
+inline constexpr const char* kLocatePath = "/v1/locate";
+inline constexpr const char* kProgressPath = "/v1/progress";
+inline constexpr size_t kMaxRequestBytes = 64 << 10;
+
+struct Request {
+  std::string path;
+  std::string job_uid;    // The header Rankrun-Job.
+  std::string signature;  // The header Rankrun-Signature.
+  std::string body;
+};
+
+struct Response {
+  int status = 0;
+  std::string body;
+};
+
+// What Request::signature must be for the job with this token.
+std::string sign(const Request& request, const std::string& token);
+
+// Throws SystemError if no response comes.
+Response post(const std::string& endpoint, const Request& request);
+
+class HttpServer {
+ public:
+  HttpServer(const std::string& address, int port, int threads,
+             const std::function<Response(const Request&)>& respond);
+  ~HttpServer();
+
+  int port() const { return port_; }
+
+ private:
+  struct Listener;
+  std::unique_ptr<Listener> listener_;
+  int port_;
+};
+
+}  // namespace rankrun::link
