@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "operator/api/messages.h"
+#include "worker/rendezvous/gathering.h"
+#include "worker/rendezvous/handshake.h"
+#include "worker/rendezvous/message.h"
+
+namespace rankrun {
+
+// One attempt's decisions: when a barrier opens, what caused a failure, and what the operator is
+// told. It has no socket or clock; CoordinatorServer feeds it.
+class Coordinator {
+ public:
+  // None of these may call back into the coordinator before it returns.
+  class Effects {
+   public:
+    virtual ~Effects() = default;
+    virtual void send(int pod_index, const Message& message) = 0;
+    virtual void broadcast(const Message& message) = 0;
+
+    // The caller and attempt are left blank. The answer comes to on_verdict().
+    virtual void tell_operator(Progress progress) = 0;
+
+    // Calls on_no_cause() after a moment.
+    virtual void wait_for_cause() = 0;
+  };
+
+  Coordinator(int pod_count, Effects& effects);
+
+  // Throws, with the reason for refusing it, if the pod has joined before or comes too late.
+  void on_join(const Member& member);
+
+  // Throws for a message that breaks the protocol.
+  void on_message(int pod_index, const Message& message);
+
+  void on_lost(int pod_index, const std::string& why);
+  void on_verdict(Milestone milestone, Verdict verdict);
+  void on_no_cause();
+
+  // The outcome is announced and the operator knows it.
+  bool finished() const { return state_ == State::Finished; }
+
+ private:
+  enum class State { Running, Ending, Finished };
+
+  void on_all_arrived(Message arrivals);
+  void on_failure(Failure failure);
+  void release(Message for_pod_0 = {Kind::Release});
+  void fail(const Failure& failure);
+
+  Effects& effects_;
+  std::vector<std::optional<Member>> members_;
+  Gathering gathering_;
+  Message new_entries_{Kind::Put};  // What was put since the last barrier.
+  std::optional<Failure> echo_;     // A failure that a peer's may explain.
+  State state_ = State::Running;
+};
+
+}  // namespace rankrun

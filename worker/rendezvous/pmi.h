@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// The server's side of PMI-1, by which MPICH's ranks find each other: lines of key=value words, as
+// Flux RFC 13 describes them.
+namespace rankrun {
+
+inline constexpr size_t kMaxPmiLineBytes = 4096;
+
+// The line that answers barrier_in once every rank has sent it.
+inline constexpr std::string_view kPmiBarrierOut = "cmd=barrier_out\n";
+
+// What PMI needs of the supervisor, on behalf of one rank.
+class PmiHost {
+ public:
+  virtual ~PmiHost() = default;
+  virtual void put(const std::string& key, const std::string& value) = 0;
+  virtual std::optional<std::string> get(const std::string& key) = 0;
+  virtual void enter_barrier() = 0;
+  virtual void abort(int exit_code) = 0;
+};
+
+// Acts on one line, given without its newline, and returns the reply, which may be empty. Each
+// `ranks_per_host` consecutive ranks share memory. Throws SystemError for a line that is not
+// served.
+std::string serve_pmi(std::string_view line, int world_size, int ranks_per_host, PmiHost& host);
+
+}  // namespace rankrun
