@@ -1,0 +1,151 @@
+"""Copies files of the build folder, with the libraries they need, into a tree that runs anywhere.
+
+    python .dev/relocate.py OUT bin/rankrun lib/librankrun_mpich.so --exclude 'libnccl.so*'
+
+Each file keeps its path, and libraries go to OUT/lib. glibc and the GPU driver are left to the
+host. It runs under ./dev, with the build and packaging environments.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatch
+from functools import cache
+from pathlib import Path
+
+BUILD = Path(os.environ["RANKRUN_BUILD"]).resolve()
+PREFIX = Path(os.environ["RANKRUN_PREFIX"]).resolve()
+
+# Where the tree's libraries look for their data files, such as CA certificates and RDMA drivers.
+INSTALL_PREFIX = "/opt/rankrun"
+
+GLIBC = (
+    "ld-linux-x86-64.so.2",
+    "libanl.so.1",
+    "libc.so.6",
+    "libdl.so.2",
+    "libm.so.6",
+    "libmvec.so.1",
+    "libpthread.so.0",
+    "libresolv.so.2",
+    "librt.so.1",
+    "libutil.so.1",
+)
+GPU_DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1")
+
+# The files of the build environment that a library opens while it runs.
+OPENED_BY = {
+    "libuct.so.0": (
+        "lib/ucx/libuct_cma.so.0",
+        "lib/ucx/libuct_ib.so.0",
+        "lib/ucx/libuct_ib_efa.so.0",
+        "lib/ucx/libuct_ib_mlx5.so.0",
+        "lib/ucx/libuct_rdmacm.so.0",
+    ),
+    "libibverbs.so.1": ("lib/libibverbs/*.so", "etc/libibverbs.d/*.driver"),
+}
+
+# The source of each file, by its path in the tree.
+type Tree = dict[str, Path]
+
+
+class MissingFileError(Exception):
+    """A file that the tree needs does not exist."""
+
+
+def closure(files: Iterable[str], exclude: Sequence[str] = ()) -> Tree:
+    """The files, named relative to the build folder, and all that they load.
+
+    `exclude` holds patterns for the names of further libraries to leave to the host.
+    """
+    left_out = (*GLIBC, *GPU_DRIVER, *exclude)
+    tree: Tree = {}
+    pending = [(name, BUILD / name) for name in files]
+    while pending:
+        name, source = pending.pop()
+        if name in tree:
+            continue
+        if not source.is_file():
+            raise MissingFileError(f"{source} does not exist: build it first")
+        tree[name] = source
+        for library in _needed(source):
+            if not any(fnmatch(library, pattern) for pattern in left_out):
+                pending.append(_locate(library, source))
+        for pattern in OPENED_BY.get(source.name, ()):
+            pending += [(str(path.relative_to(PREFIX)), path) for path in PREFIX.glob(pattern)]
+    return dict(sorted(tree.items()))
+
+
+def copy(tree: Tree, destination: Path) -> None:
+    """Writes the tree, stripped and with no path of this checkout left in it."""
+    for name, source in tree.items():
+        target = destination / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
+        # Libraries from wheels stay as their makers shipped them.
+        if not _is_elf(source) or "site-packages" in source.parts:
+            continue
+        target.chmod(0o755)
+        _run("x86_64-conda-linux-gnu-strip", "--strip-unneeded", target)
+        if source.is_relative_to(BUILD):
+            library_folder = os.path.relpath(destination / "lib", target.parent)
+            _run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{library_folder}", target)
+        target.write_bytes(_replace_prefix(target.read_bytes()))
+
+
+def _replace_prefix(binary: bytes) -> bytes:
+    """Rewrites the C strings that hold the environment's folder, as conda does when it installs."""
+    old, new = os.fsencode(PREFIX), INSTALL_PREFIX.encode()
+    return re.sub(
+        re.escape(old) + rb"[^\0]*",
+        lambda match: match[0].replace(old, new).ljust(len(match[0]), b"\0"),
+        binary,
+    )
+
+
+def _locate(library: str, user: Path) -> tuple[str, Path]:
+    """The path in the tree, and the source, of a library that `user` needs."""
+    run_path = _run("patchelf", "--print-rpath", user).strip().replace("$ORIGIN", str(user.parent))
+    for folder in (BUILD / "lib", *filter(None, run_path.split(":")), PREFIX / "lib"):
+        source = Path(folder).resolve() / library
+        if source.is_file():
+            return f"lib/{library}", source
+    raise MissingFileError(f"{user} needs {library}, which is not on its run path")
+
+
+@cache
+def _needed(file: Path) -> list[str]:
+    return _run("patchelf", "--print-needed", file).split() if _is_elf(file) else []
+
+
+def _is_elf(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(4) == b"\x7fELF"
+
+
+def _run(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("destination", type=Path)
+    parser.add_argument("files", nargs="+", help="paths relative to the build folder")
+    parser.add_argument(
+        "--exclude", action="append", default=[], help="libraries to leave to the host (a pattern)"
+    )
+    arguments = parser.parse_args()
+    try:
+        copy(closure(arguments.files, arguments.exclude), arguments.destination)
+    except MissingFileError as error:
+        sys.exit(f"relocate: {error}")
+
+
+if __name__ == "__main__":
+    main()
