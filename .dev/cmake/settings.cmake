@@ -16,6 +16,8 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers;-Werror>"
   "$<$<COMPILE_LANGUAGE:CXX>:-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=>")
 add_link_options(LINKER:--as-needed LINKER:-z,relro)
+# The linker looks for the libraries that ours need under its sysroot only.
+add_link_options(LINKER:-rpath-link,${CMAKE_PREFIX_PATH}/lib)
 
 set(RANKRUN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 if(RANKRUN_SANITIZE)
