@@ -77,6 +77,10 @@ Object::Object(const Uri& uri) {
   if (bucket_.contains('@')) {
     throw Error(Reason::BadInput, "an S3 URI takes no credentials; use the AWS_* variables");
   }
+  // libcurl would resolve these, and so ask for another key than the one that was signed.
+  if (const std::string names = path + '/'; names.contains("/./") || names.contains("/../")) {
+    throw Error(Reason::BadInput, R"(an S3 key cannot have "." or ".." between its slashes)");
+  }
 }
 
 template <typename Request>

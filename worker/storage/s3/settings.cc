@@ -23,6 +23,11 @@ Settings load() {
   options.ioOptions.clientBootstrap_create_fn = small_bootstrap;
   options.httpOptions.compliantRfc3986Encoding = true;
   options.httpOptions.preservePathSeparators = true;
+  // Keys in the environment head the credential chain. The rest of it, which then is never asked,
+  // would spend most of the start-up time on loading certificates.
+  const bool has_keys = !first_variable({"AWS_ACCESS_KEY_ID"}).empty() &&
+                        !first_variable({"AWS_SECRET_ACCESS_KEY"}).empty();
+  if (has_keys) options.ioOptions.tlsConnectionOptions_create_fn = [] { return nullptr; };
   Aws::InitAPI(options);
 
   Aws::S3::S3ClientConfiguration client;
@@ -33,8 +38,13 @@ Settings load() {
   client.allowSystemProxy = true;
   client.connectTimeoutMs = std::chrono::milliseconds(kConnectTimeout).count();
   client.requestTimeoutMs = stall.count();
-  auto credentials = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>(
-      client.ResolveCredentialProviderConfig());
+  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials;
+  if (has_keys) {
+    credentials = std::make_shared<Aws::Auth::EnvironmentAWSCredentialsProvider>();
+  } else {
+    credentials = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>(
+        client.ResolveCredentialProviderConfig());
+  }
   // with_retries() does the retrying.
   client.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(/*maxRetries=*/0);
   // Many servers other than AWS's refuse the SDK's optional checksums.
