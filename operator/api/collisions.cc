@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "operator/api/field.h"
-#include "operator/api/location.h"
 #include "operator/api/placeholders.h"
+#include "operator/api/uri_syntax.h"
 #include "operator/api/uris.h"
 #include "operator/base/text.h"
 

@@ -19,6 +19,11 @@ class FieldError : public Error {
 
   const std::string& path() const { return path_; }
 
+  // The same error, for an object that is itself the field `parent` of another.
+  FieldError below(const std::string& parent) const {
+    return {parent + "." + path_, std::string_view(what()).substr(path_.size() + 2)};
+  }
+
  private:
   std::string path_;
 };

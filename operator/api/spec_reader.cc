@@ -4,8 +4,8 @@
 #include <cctype>
 
 #include "operator/api/limits.h"
-#include "operator/api/location.h"
 #include "operator/api/placeholders.h"
+#include "operator/api/uri_syntax.h"
 #include "operator/base/text.h"
 
 namespace rankrun {

@@ -1,7 +1,7 @@
 #include "operator/api/uris.h"
 
-#include "operator/api/location.h"
 #include "operator/api/placeholders.h"
+#include "operator/api/uri_syntax.h"
 
 namespace rankrun {
 namespace {

@@ -57,7 +57,7 @@ spec:
                 {job} stands for the job's name.
               type: object
               required: [module]
-              # A rule on a string repeats the string in its message, and a URI can hold a secret.
+              # A rule on a string may repeat the string in its message, and a URI can hold a secret.
               # So the rules stand here and point to their fields.
               x-kubernetes-validations:
                 - rule: self.ranks <= 4096 * self.ranksPerPod
@@ -208,7 +208,7 @@ spec:
                   items:
                     type: object
                     required: [name]
-                    # Here too, a rule on the name would repeat it, and NAME=secret is a likely slip.
+                    # The rule is not on the name, since NAME=secret is a likely slip.
                     x-kubernetes-validations:
                       - rule: self.name.matches('^[ -<>-~]+$')
                         fieldPath: .name

@@ -1,8 +1,9 @@
-#include "operator/api/location.h"
+#include "operator/api/uri_syntax.h"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <ranges>
 #include <vector>
 
@@ -97,6 +98,19 @@ std::string normal_path(std::string_view path) {
   return result;
 }
 
+// As storage reads a file URI's path: a "%" that begins no escape stays as it is.
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    uint8_t byte = 0;
+    const bool escape = text.size() >= 3 && text[0] == '%' &&
+                        std::from_chars(&text[1], &text[2] + 1, byte, 16).ptr == &text[2] + 1;
+    decoded += escape ? static_cast<char>(byte) : text[0];
+    text.remove_prefix(escape ? 3 : 1);
+  }
+  return decoded;
+}
+
 std::string http_identity(const UriParts& parts) {
   std::vector<std::string_view> kept;
   for (const auto piece : std::views::split(parts.query, '&')) {
@@ -105,7 +119,7 @@ std::string http_identity(const UriParts& parts) {
     if (std::ranges::none_of(kSigningParameters, begins)) kept.emplace_back(piece);
   }
   return fmt::format("{}://{}{}?{}", lower(parts.scheme_name), lower(host_and_port(parts)),
-                     parts.path, fmt::join(kept, "&"));
+                     percent_decoded(parts.path), fmt::join(kept, "&"));
 }
 
 }  // namespace
@@ -150,6 +164,7 @@ std::string identity_of(std::string_view uri, std::string_view base_folder) {
   const UriParts parts = split_uri(uri);
   if (parts.scheme == Scheme::Http) return http_identity(parts);
   if (parts.scheme == Scheme::S3) return fmt::format("s3://{}{}", parts.authority, parts.path);
+  if (!parts.scheme_name.empty()) return normal_path(percent_decoded(parts.path));
   if (parts.path.starts_with('/') || base_folder.empty()) return normal_path(parts.path);
   return normal_path(fmt::format("{}/{}", base_folder, parts.path));
 }
