@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "operator/controller/job_record.h"
+#include "operator/controller/metrics.h"
+#include "operator/controller/pod_record.h"
+#include "operator/kube/cache.h"
+#include "operator/kube/events.h"
+
+namespace rankrun::controller {
+
+using JobPointer = std::shared_ptr<const JobRecord>;
+
+// One replica's view of the jobs and their pods, and its one way to write a status. Thread-safe.
+class Cluster {
+ public:
+  // Watches one namespace, or all if it is empty. `metrics` must outlive the cluster.
+  Cluster(const kube::Client& client, const std::string& name_space, Metrics& metrics);
+
+  kube::Cache<JobRecord>& jobs() { return jobs_; }
+  kube::Cache<PodRecord>& pods() { return pods_; }
+  bool synced() const { return jobs_.synced() && pods_.synced(); }
+
+  // From the cache: the job's pods of every generation, and one of them or null.
+  Pods pods_of(const Job& job) const;
+  PodPointer pod_of(const Job& job, int generation, int index) const;
+
+  // From the API server, and so never behind. Null if there is none, or the pod is not the job's.
+  JobPointer fetch_job(const kube::Client& client, const std::string& name_space,
+                       const std::string& name);
+  PodPointer fetch_pod(const kube::Client& client, const Job& job, int generation, int index);
+
+  // Stores a status and announces the change. False if the job has changed since `record`, or gone.
+  [[nodiscard]] bool store_status(const kube::Client& client, const JobRecord& record,
+                                  const Status& status);
+
+ private:
+  void announce(const Job& job, const Status& before, const Status& after);
+
+  Metrics& metrics_;
+  kube::EventRecorder events_;
+  kube::Cache<JobRecord> jobs_;
+  kube::Cache<PodRecord> pods_;
+  kube::Reflector job_reflector_;
+  kube::Reflector pod_reflector_;
+};
+
+}  // namespace rankrun::controller

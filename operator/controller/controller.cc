@@ -1,0 +1,164 @@
+#include "operator/controller/controller.h"
+
+#include <thread>
+
+#include <nlohmann/json.hpp>
+
+#include "operator/controller/names.h"
+
+namespace rankrun::controller {
+namespace {
+
+constexpr size_t kThreads = 8;
+
+// Deadlines are on the wall clock, which may be set; the queue's timers are not.
+constexpr kube::Delay kLongestSleep = std::chrono::minutes(10);
+
+std::optional<kube::Delay> delay_until(std::optional<Time> time) {
+  if (!time) return std::nullopt;
+  return std::min(std::chrono::ceil<kube::Delay>(*time - now()), kLongestSleep);
+}
+
+PodPointer as_lost(PodRecord pod) {
+  pod.deleting = true;
+  return std::make_shared<PodRecord>(std::move(pod));
+}
+
+}  // namespace
+
+Controller::Controller(const kube::Client& client, Cluster& cluster, Metrics& metrics,
+                       PodSettings settings, std::string installation_key)
+    : client_(client),
+      cluster_(cluster),
+      metrics_(metrics),
+      writer_(client, cluster, metrics, std::move(settings), std::move(installation_key)) {
+  cluster_.jobs().listen([this](const JobPointer& record, bool) {
+    queue_.add(kube::key_of(record->job->name_space, record->job->name));
+  });
+  cluster_.pods().listen([this](const PodPointer& pod, bool erased) { pod_changed(pod, erased); });
+  metrics_.set_leading(true);
+}
+
+Controller::~Controller() {
+  cluster_.jobs().listen({});
+  cluster_.pods().listen({});
+  metrics_.set_leading(false);
+  metrics_.set_queue_depth(0);
+}
+
+void Controller::run(const std::stop_token& stop) {
+  std::vector<std::jthread> threads;
+  while (threads.size() < kThreads) threads.emplace_back([&] { work(stop); });
+}
+
+void Controller::work(const std::stop_token& stop) {
+  while (const std::optional<std::string> key = queue_.take(stop)) {
+    metrics_.set_queue_depth(queue_.depth());
+    Stopwatch stopwatch;
+    try {
+      queue_.done(*key, delay_until(reconcile(*key)));
+      metrics_.reconciled("success", stopwatch.lap());
+    } catch (const std::exception& error) {
+      if (stop.stop_requested()) return;
+      kube::log::warning("cannot reconcile", {{"job", *key}, {"error", error.what()}});
+      queue_.failed(*key);
+      metrics_.reconciled("error", stopwatch.lap());
+    }
+  }
+}
+
+std::optional<Time> Controller::reconcile(const std::string& key) {
+  const JobPointer record = cluster_.jobs().find(key);
+  if (!record) {
+    forget(key);
+    return std::nullopt;
+  }
+  const Job& job = *record->job;
+  // The pods are read first, so that one which is erased meanwhile is either here or recalled.
+  const Pods pods = cluster_.pods_of(job);
+  Memory& memory = recall(key, *record);
+  // Asking for the Secret again is harmless, except that a full quota refuses it.
+  if (!pods.empty()) memory.secret_exists = true;
+  const Plan plan = plan_job(*record, pods, memory.notes, now());
+
+  if (plan.status != record->status) {
+    if (!cluster_.store_status(client_, *record, plan.status)) {
+      // Either this or the watch brings the newer job, and with it the next pass.
+      kube::log::debug("the job changed under a pass", {{"job", key}});
+      cluster_.fetch_job(client_, job.name_space, job.name);
+      return std::nullopt;
+    }
+    memory.notes.status_written = now();
+  }
+  return carry_out(plan, job, memory);
+}
+
+std::optional<Time> Controller::carry_out(const Plan& plan, const Job& job, Memory& memory) {
+  if (plan.remove_job) {
+    client_.remove(kRankJobs.path(job.name_space, job.name), job.uid);
+    kube::log::info("deleted an expired job", {{"job", kube::key_of(job.name_space, job.name)}});
+    return std::nullopt;
+  }
+  writer_.remove(job, plan.remove);
+
+  const int generation = plan.status.pod_generation;
+  if (plan.look_up && !cluster_.fetch_pod(client_, job, generation, *plan.look_up)) {
+    memory.notes.lost = as_lost({.name = pod_name(job, generation, *plan.look_up),
+                                 .generation = generation,
+                                 .index = *plan.look_up});
+    return now();
+  }
+  if (!plan.create.empty()) {
+    memory.notes.refusal = create_pods(plan, job, memory);
+    if (memory.notes.refusal) {
+      memory.notes.refusal->retry_at = now() + memory.refusals.next();
+      return now();
+    }
+    memory.refusals.reset();
+  }
+  return plan.wake;
+}
+
+std::optional<Refusal> Controller::create_pods(const Plan& plan, const Job& job, Memory& memory) {
+  if (!memory.secret_exists) {
+    if (auto refusal = writer_.create_secret(job)) return refusal;
+    memory.secret_exists = true;
+  }
+  return writer_.create(job, plan.status.pod_generation, plan.create);
+}
+
+Controller::Memory& Controller::recall(const std::string& key, const JobRecord& record) {
+  const std::scoped_lock lock(mutex_);
+  Memory& memory = memories_[key];
+  if (memory.job_uid != record.job->uid) memory = {.job_uid = record.job->uid};
+  if (memory.pod_generation != record.status.pod_generation) {
+    memory.pod_generation = record.status.pod_generation;
+    memory.notes = {};
+  }
+  if (const auto erased = erased_.extract(key)) {
+    for (const PodPointer& pod : erased.mapped()) {
+      if (!memory.notes.lost && pod->job_uid == memory.job_uid &&
+          pod->generation == memory.pod_generation) {
+        memory.notes.lost = as_lost(*pod);
+      }
+    }
+  }
+  return memory;
+}
+
+void Controller::forget(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  memories_.erase(key);
+  erased_.erase(key);
+}
+
+void Controller::pod_changed(const PodPointer& pod, bool erased) {
+  if (pod->job_key.empty()) return;
+  if (erased) {
+    const std::scoped_lock lock(mutex_);
+    erased_[pod->job_key].push_back(pod);
+  }
+  queue_.add(pod->job_key);
+}
+
+}  // namespace rankrun::controller

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "operator/api/job.h"
+#include "operator/api/status.h"
+
+namespace rankrun::controller {
+
+// What the operator keeps of a RankJob.
+struct JobRecord {
+  // Never null. If the spec is invalid, this has only the job's identity and TTL.
+  std::shared_ptr<const Job> job;
+  std::string invalid;  // Why parse_job refused the spec, or empty.
+  Status status;
+  std::string resource_version;
+  int64_t generation = 0;
+  bool deleting = false;
+};
+
+// Takes the spec from `previous`, which may be null, if it has not changed since.
+JobRecord read_job(const Json& object, const JobRecord* previous);
+
+}  // namespace rankrun::controller

@@ -1,0 +1,29 @@
+#include "operator/controller/names.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "operator/base/crypto.h"
+
+namespace rankrun::controller {
+namespace {
+
+constexpr size_t kMaxLabelLength = 63;
+constexpr size_t kHashLength = 8;
+constexpr size_t kMaxReadableLength =
+    kMaxLabelLength - kHashLength - std::string_view("--2147483647-4095").size();
+
+}  // namespace
+
+std::string name_stem(const Job& job) {
+  std::string readable = job.name.substr(0, kMaxReadableLength);
+  std::ranges::replace(readable, '.', '-');
+  return readable + "-" + sha256(job.uid).substr(0, kHashLength);
+}
+
+std::string pod_name(const Job& job, int generation, int index) {
+  return fmt::format("{}-{}-{}", name_stem(job), generation, index);
+}
+
+}  // namespace rankrun::controller

@@ -1,0 +1,139 @@
+#include "operator/controller/plan.h"
+
+#include <algorithm>
+
+#include "operator/controller/pod_failure.h"
+#include "operator/policy/deadlines.h"
+#include "operator/policy/lifecycle.h"
+
+namespace rankrun::controller {
+namespace {
+
+class Planner {
+ public:
+  Planner(const JobRecord& record, const Pods& pods, const Notes& notes, Time now)
+      : record_(record), spec_(record.job->spec), pods_(pods), notes_(notes), now_(now) {}
+
+  Plan run() && {
+    if (record_.deleting) return plan_;
+    status_.observed_generation = record_.generation;
+    policy::follow_spec(status_, spec_, now_);
+    if (!record_.invalid.empty()) fail({Reason::InvalidSpec, record_.invalid});
+    if (is_active()) tend_pods();
+    if (is_terminal(status_.phase)) expire();
+    remove_unwanted_pods();
+    return plan_;
+  }
+
+ private:
+  bool is_active() const {
+    return !is_terminal(status_.phase) && status_.phase != Phase::Suspended;
+  }
+  void fail(Failure failure) { policy::fail(status_, std::move(failure), now_); }
+  void wake_at(Time time) { plan_.wake = std::min(time, plan_.wake.value_or(time)); }
+
+  void tend_pods() {
+    Pods current = current_pods();
+    std::vector<int> missing;
+    for (int index = 0; index < std::ssize(current); ++index) {
+      if (!current[index]) missing.push_back(index);
+    }
+    std::erase(current, nullptr);
+
+    if (auto failure = pod_failure(current, spec_, status_)) return fail(std::move(*failure));
+    if (!missing.empty() && notes_.refusal && notes_.refusal->permanent) {
+      return fail({Reason::InvalidSpec, notes_.refusal->message});
+    }
+    const auto has_node = [](const PodPointer& pod) { return !pod->node.empty(); };
+    if (!status_.scheduled_time && missing.empty() && std::ranges::all_of(current, has_node)) {
+      status_.scheduled_time = now_;
+    }
+    if (const auto deadline = policy::enforce_deadlines(status_, spec_, now_)) wake_at(*deadline);
+    if (!is_active()) return;
+
+    if (missing.empty() || !status_.scheduled_time) explain_wait(current, missing.empty());
+    if (!missing.empty()) supply(std::move(missing));
+  }
+
+  // By index, with null for a pod that is not known.
+  Pods current_pods() const {
+    Pods current(pod_count(spec_));
+    const auto place = [&](const PodPointer& pod) {
+      if (pod->generation == status_.pod_generation && pod->index < std::ssize(current)) {
+        current[pod->index] = pod;
+      }
+    };
+    std::ranges::for_each(pods_, place);
+    if (notes_.lost) place(notes_.lost);
+    return current;
+  }
+
+  // No worker joins an attempt before scheduled_time is stored. Until then a missing pod can be
+  // made with no harm; after it, the pod is either lost or not in the cache yet.
+  void supply(std::vector<int> missing) {
+    if (status_.scheduled_time) {
+      plan_.look_up = missing.front();
+    } else if (notes_.refusal && now_ < notes_.refusal->retry_at) {
+      wake_at(notes_.refusal->retry_at);
+    } else {
+      plan_.create = std::move(missing);
+    }
+  }
+
+  void explain_wait(const Pods& current, bool all_exist) {
+    if (!policy::is_starting(status_)) return;
+    const Wait wait = what_is_awaited(current, all_exist, notes_.refusal, status_);
+    Status explained = status_;
+    policy::wait_for(explained, wait.reason, wait.message, now_);
+    if (status_ != record_.status || now_ >= notes_.status_written + kQuietTime) {
+      status_ = std::move(explained);
+    } else if (explained != status_) {
+      wake_at(notes_.status_written + kQuietTime);
+    }
+  }
+
+  void expire() {
+    const std::optional<Time> expiry = policy::expiry_time(status_, spec_);
+    plan_.remove_job = expiry && *expiry <= now_;
+    if (expiry && !plan_.remove_job) wake_at(*expiry);
+  }
+
+  void remove_unwanted_pods() {
+    for (const PodPointer& pod : pods_) {
+      const std::optional<Time> due = removal_time(*pod);
+      if (due && *due <= now_) plan_.remove.push_back(pod);
+      if (due && *due > now_) wake_at(*due);
+    }
+  }
+
+  std::optional<Time> removal_time(const PodRecord& pod) const {
+    // A pod of a later generation shows that the job, not the pod, is out of date.
+    if (pod.deleting || pod.generation > status_.pod_generation) return std::nullopt;
+    if (pod.generation < status_.pod_generation || status_.phase == Phase::Suspended) return now_;
+    if (!is_terminal(status_.phase) || pod.finished) return std::nullopt;
+
+    // A pod that shows as starting may have run already: the kubelet reports late.
+    const bool never_started = status_.phase == Phase::Failed && pod.obstacle > Obstacle::Starting;
+    const bool overdue = status_.failure && (status_.failure->reason == Reason::StartDeadline ||
+                                             status_.failure->reason == Reason::DeadlineExceeded);
+    const Condition* finished = find_condition(status_, "Finished");
+    if (never_started || overdue || finished == nullptr) return now_;
+    return finished->last_transition_time + kExitGrace;
+  }
+
+  const JobRecord& record_;
+  const Spec& spec_;
+  const Pods& pods_;
+  const Notes& notes_;
+  const Time now_;
+  Plan plan_{.status = record_.status};
+  Status& status_ = plan_.status;
+};
+
+}  // namespace
+
+Plan plan_job(const JobRecord& record, const Pods& pods, const Notes& notes, Time now) {
+  return Planner(record, pods, notes, now).run();
+}
+
+}  // namespace rankrun::controller

@@ -1,0 +1,160 @@
+#include "operator/controller/pod_builder.h"
+
+#include <nlohmann/json.hpp>
+
+#include "operator/api/credentials.h"
+#include "operator/api/limits.h"
+#include "operator/api/worker_env.h"
+#include "operator/base/error.h"
+#include "operator/base/fd.h"
+#include "operator/controller/names.h"
+#include "operator/controller/pod_template.h"
+
+namespace rankrun::controller {
+namespace {
+
+constexpr const char* kJobVolume = "rankrun-job";
+constexpr const char* kJobFolder = "/var/run/rankrun";
+constexpr const char* kJobKey = "job.json";
+constexpr const char* kTokenKey = "token";
+constexpr const char* kFailureFile = "/dev/termination-log";
+
+// Service links are off because a Service named rankrun would add RANKRUN_* variables.
+constexpr std::string_view kPlainPod = R"({
+  "metadata": {
+    "labels": {"app.kubernetes.io/managed-by": "rankrun", "sidecar.istio.io/inject": "false",
+               "kuma.io/sidecar-injection": "disabled"},
+    "annotations": {"kubectl.kubernetes.io/default-container": "worker",
+                    "linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false"}
+  },
+  "spec": {
+    "automountServiceAccountToken": false,
+    "enableServiceLinks": false,
+    "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532,
+                        "seccompProfile": {"type": "RuntimeDefault"}},
+    "containers": [{
+      "name": "worker",
+      "command": ["/opt/rankrun/bin/rankrun", "worker"],
+      "env": [],
+      "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
+                          "capabilities": {"drop": ["ALL"]}},
+      "volumeMounts": [{"name": "rankrun-work", "mountPath": "/var/lib/rankrun"},
+                       {"name": "rankrun-tmp", "mountPath": "/tmp"},
+                       {"name": "rankrun-shm", "mountPath": "/dev/shm"}]
+    }],
+    "volumes": [{"name": "rankrun-work", "emptyDir": {}},
+                {"name": "rankrun-tmp", "emptyDir": {}},
+                {"name": "rankrun-shm", "emptyDir": {"medium": "Memory"}}]
+  }
+})";
+constexpr const char* kWorkFolder = "/var/lib/rankrun";
+
+Json metadata(const Job& job, const std::string& name) {
+  const Json owner = {{"apiVersion", kApiVersion}, {"kind", kKind},
+                      {"name", job.name},          {"uid", job.uid},
+                      {"controller", true},        {"blockOwnerDeletion", true}};
+  return {{"name", name},
+          {"namespace", job.name_space},
+          {"labels", {{kJobLabel, job.name}}},
+          {"ownerReferences", Json::array({owner})}};
+}
+
+Json identity_variables(const Job& job, int index, const PodSettings& settings) {
+  Json variables = Json::array();
+  const auto literal = [&](const char* name, const std::string& value) {
+    variables.push_back({{"name", name}, {"value", value}});
+  };
+  const auto from = [&](const char* name, const char* kind, const Json& reference) {
+    variables.push_back({{"name", name}, {"valueFrom", {{kind, reference}}}});
+  };
+  literal(worker_env::kJobFile, fmt::format("{}/{}", kJobFolder, kJobKey));
+  literal(worker_env::kOperator, settings.operator_address);
+  literal(worker_env::kPodIndex, std::to_string(index));
+  literal(worker_env::kWorkFolder, kWorkFolder);
+  literal(worker_env::kFailureFile, kFailureFile);
+  from(worker_env::kToken, "secretKeyRef", {{"name", name_stem(job)}, {"key", kTokenKey}});
+  from(worker_env::kPodName, "fieldRef", {{"fieldPath", "metadata.name"}});
+  from(worker_env::kPodUid, "fieldRef", {{"fieldPath", "metadata.uid"}});
+  from(worker_env::kPodIp, "fieldRef", {{"fieldPath", "status.podIP"}});
+  from(worker_env::kNodeName, "fieldRef", {{"fieldPath", "spec.nodeName"}});
+  return variables;
+}
+
+Json generated_pod(const Job& job, int index, const PodSettings& settings) {
+  Json pod = Json::parse(kPlainPod);
+  Json& worker = pod["spec"]["containers"][0];
+  const bool cuda = job.spec.device == DeviceKind::Cuda;
+  worker["image"] = cuda && !settings.cuda_image.empty() ? settings.cuda_image : settings.image;
+  // They come first, so that a template's variables can refer to them as $(NAME).
+  worker["env"] = identity_variables(job, index, settings);
+  if (!settings.image_pull_policy.empty()) worker["imagePullPolicy"] = settings.image_pull_policy;
+  if (cuda) worker["resources"]["limits"]["nvidia.com/gpu"] = ranks_of_pod(job.spec, index).count;
+  return pod;
+}
+
+// The template that has the last word.
+Json fixed_fields(const Job& job, int generation, int index, const PodSettings& settings) {
+  const Json mount = {{"name", kJobVolume}, {"mountPath", kJobFolder}, {"readOnly", true}};
+  const Json item = {{"key", kJobKey}, {"path", kJobKey}};
+  const Json volume = {
+      {"name", kJobVolume},
+      {"secret", {{"secretName", name_stem(job)}, {"items", Json::array({item})}}}};
+  const Json worker = {{"name", kWorkerContainer},
+                       {"env", identity_variables(job, index, settings)},
+                       {"volumeMounts", Json::array({mount})},
+                       {"terminationMessagePath", kFailureFile},
+                       {"restartPolicy", nullptr},
+                       {"restartPolicyRules", nullptr}};
+  Json pod = {{"apiVersion", "v1"},
+              {"kind", "Pod"},
+              {"metadata", metadata(job, pod_name(job, generation, index))},
+              {"spec",
+               {{"restartPolicy", "Never"},
+                {"containers", Json::array({worker})},
+                {"volumes", Json::array({volume})}}}};
+  pod["metadata"]["labels"][kPodIndexLabel] = std::to_string(index);
+  pod["metadata"]["labels"][kPodGenerationLabel] = std::to_string(generation);
+  for (const char* owned : {"generateName", "uid", "resourceVersion"}) {
+    pod["metadata"][owned] = nullptr;
+  }
+  return pod;
+}
+
+}  // namespace
+
+Json build_pod(const Job& job, int generation, int index, const PodSettings& settings) {
+  Json pod = generated_pod(job, index, settings);
+  for (const std::string* overlay : {&settings.default_template, &job.spec.pod_template}) {
+    if (!overlay->empty()) merge_template(pod, Json::parse(*overlay));
+  }
+  merge_template(pod, fixed_fields(job, generation, index, settings));
+  return pod;
+}
+
+Json build_secret(const Job& job, std::string_view installation_key) {
+  return {{"apiVersion", "v1"},
+          {"kind", "Secret"},
+          {"metadata", metadata(job, name_stem(job))},
+          {"immutable", true},
+          {"stringData",
+           {{kJobKey, encode_worker_job(job)}, {kTokenKey, job_token(installation_key, job.uid)}}}};
+}
+
+std::string read_job_defaults(const std::string& path) {
+  const std::string text = read_file(path, kMaxManifestBytes);
+  try {
+    const Json defaults = Json::parse(text);
+    if (!defaults.is_object() || defaults.size() != defaults.count("podTemplate")) {
+      throw Error(Reason::InvalidSpec, "expected an object whose only field is podTemplate");
+    }
+    const Json& overlay = kube::field(defaults, {"podTemplate"});
+    if (overlay.is_null()) return "";
+    Json trial = Json::parse(kPlainPod);
+    merge_template(trial, overlay);
+    return overlay.dump();
+  } catch (...) {
+    throw current_error().within(path);
+  }
+}
+
+}  // namespace rankrun::controller

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "operator/api/status.h"
+
+namespace rankrun::controller {
+
+// What keeps a pod's worker from running, from the least to the most telling.
+enum class Obstacle { None, Starting, Scheduling, Gated, Unschedulable, Config, ImagePull };
+
+// What the operator keeps of a pod.
+struct PodRecord {
+  std::string name;
+  std::string uid;
+  std::string job_key;  // "namespace/name", if a RankJob owns it and its labels are whole.
+  std::string job_uid;
+  std::string node;
+  int generation = 0;
+  int index = 0;
+
+  bool deleting = false;
+  bool finished = false;     // None of its containers runs, or ever will.
+  bool exited_well = false;  // The worker exited with 0.
+
+  Obstacle obstacle = Obstacle::None;
+  std::string obstacle_message;
+
+  // Why the pod or its worker ended badly, if it did and Kubernetes or the worker said why.
+  std::shared_ptr<const Failure> failure;
+};
+
+using PodPointer = std::shared_ptr<const PodRecord>;
+using Pods = std::vector<PodPointer>;
+
+// Only the worker container decides how a pod ended: other containers may come and go.
+PodRecord read_pod(const Json& object);
+
+}  // namespace rankrun::controller

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "operator/controller/cluster.h"
+#include "operator/controller/pod_builder.h"
+#include "operator/controller/waiting.h"
+
+namespace rankrun::controller {
+
+// Creates and deletes a job's pods over parallel connections. A call does one batch, from the
+// front of its list, and enters the results in the cache. That puts the job at the back of the work
+// queue, so a huge job takes turns with the others.
+//
+// Trouble that says nothing about the job, such as an unreachable server, is thrown.
+class PodWriter {
+ public:
+  PodWriter(kube::Client client, Cluster& cluster, Metrics& metrics, PodSettings settings,
+            std::string installation_key);
+
+  std::optional<Refusal> create_secret(const Job& job) const;
+  std::optional<Refusal> create(const Job& job, int generation, std::span<const int> indices) const;
+  void remove(const Job& job, const Pods& pods) const;
+
+ private:
+  void create_one(const Job& job, int generation, int index) const;
+
+  const kube::Client client_;
+  Cluster& cluster_;
+  Metrics& metrics_;
+  const PodSettings settings_;
+  const std::string installation_key_;
+};
+
+}  // namespace rankrun::controller

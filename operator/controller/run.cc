@@ -1,0 +1,99 @@
+#include "operator/controller/run.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include "operator/base/crypto.h"
+#include "operator/base/version.h"
+#include "operator/controller/controller.h"
+#include "operator/controller/installation.h"
+#include "operator/controller/probes.h"
+#include "operator/controller/worker_service.h"
+#include "operator/kube/leader.h"
+
+namespace rankrun::controller {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kWorkerThreads = 16;
+
+// In a pod, the host's name is the pod's.
+std::string replica_identity() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  checked(::gethostname(host.data(), host.size() - 1), "read the host's name");
+  return fmt::format("{}_{}", host.data(), random_hex(4));
+}
+
+std::string once_reachable(const std::stop_token& stop, const std::function<std::string()>& read) {
+  kube::Backoff backoff(100ms, 5s);
+  while (true) {
+    try {
+      return read();
+    } catch (const kube::ApiError& error) {
+      if (!error.transient() || stop.stop_requested()) throw;
+      kube::log::warning("waiting for the API server", {{"error", error.what()}});
+      kube::sleep_for(backoff.next(), stop);
+    }
+  }
+}
+
+std::string scrape(Metrics& metrics, Cluster& cluster) {
+  std::map<Phase, int> by_phase;
+  for (const JobPointer& record : cluster.jobs().with_prefix("")) ++by_phase[record->status.phase];
+  metrics.set_jobs(std::move(by_phase));
+  return metrics.render();
+}
+
+}  // namespace
+
+void run_operator(const Options& options, const std::stop_token& stop) {
+  PodSettings settings{.image = options.worker_image,
+                       .cuda_image = options.worker_cuda_image,
+                       .image_pull_policy = options.worker_image_pull_policy};
+  if (!options.job_defaults.empty()) {
+    settings.default_template = read_job_defaults(options.job_defaults);
+  }
+  const kube::Config config = kube::load_config(options.kubeconfig, options.context);
+  const std::string home = options.name_space.empty() ? config.name_space : options.name_space;
+
+  Metrics metrics;
+  const kube::Client lasting(
+      config, [&](std::string_view method, int code) { metrics.api_responded(method, code); });
+  const kube::Client client = lasting.until(stop);
+  Cluster cluster(lasting, options.watch_namespace, metrics);
+  std::atomic<bool> serving = false;
+  const ProbeServer probes(
+      options.bind_address, options.metrics_port, [&] { return serving && !stop.stop_requested(); },
+      [&] { return scrape(metrics, cluster); });
+
+  const std::string key =
+      once_reachable(stop, [&] { return installation_key(client, home, options.key_secret); });
+  WorkerService service(client, cluster, metrics, key);
+  const link::Server server(options.bind_address, options.worker_port, key, service,
+                            kWorkerThreads);
+  settings.operator_address =
+      options.advertise_address.empty()
+          ? once_reachable(stop, [&] { return service_address(client, home, options.service); })
+          : with_default_port(options.advertise_address, server.port());
+  kube::log::info("listening", {{"version", version()},
+                                {"workerPort", std::to_string(server.port())},
+                                {"metricsPort", std::to_string(probes.port())},
+                                {"advertised", settings.operator_address}});
+
+  while (!cluster.synced()) {
+    if (!kube::sleep_for(20ms, stop)) return;
+  }
+  serving = true;
+  kube::log::info("ready");
+
+  const kube::Candidacy candidacy{home, options.lease_name, replica_identity(),
+                                  std::chrono::seconds(options.lease_seconds)};
+  kube::run_for_leader(lasting, candidacy, stop, [&](const std::stop_token& term) {
+    Controller(lasting.until(term), cluster, metrics, settings, key).run(term);
+  });
+}
+
+}  // namespace rankrun::controller

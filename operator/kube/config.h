@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankrun::kube {
+
+// Bytes given in place, or in a file that may be replaced while the program runs.
+struct Source {
+  std::string data;
+  std::string file;  // Wins over `data`.
+
+  std::string read() const;
+};
+
+struct Server {
+  std::string url;
+  bool tls = true;
+  std::string host;
+  int port = 443;
+  std::string path_prefix;
+  std::string authority;  // PEM. If empty, the system's authorities are trusted.
+  std::string tls_name;   // The name in the server's certificate, if that is not `host`.
+  bool insecure = false;
+};
+
+// A program that prints an ExecCredential.
+struct ExecPlugin {
+  std::string api_version;
+  std::vector<std::string> command;
+  std::map<std::string, std::string> env;
+  std::string install_hint;
+  bool provide_cluster_info = false;
+};
+
+// Where the API server is, and how to prove who is calling.
+struct Config {
+  Server server;
+  std::string name_space = "default";
+  Source token;
+  Source certificate;
+  Source private_key;
+  std::optional<ExecPlugin> exec;
+};
+
+// From the file `kubeconfig`, else the files in $KUBECONFIG, else the pod's service account. An
+// empty `context` means the current one. Errors name the file and the entry.
+Config load_config(const std::string& kubeconfig, const std::string& context);
+
+// From kubeconfig files. As with kubectl, the first file to define a name wins.
+Config read_kubeconfig(const std::vector<std::string>& files, const std::string& context);
+
+// From a folder that holds a service account's `token`, `ca.crt` and `namespace`.
+Config read_service_account(const std::string& folder, std::string_view host_and_port);
+
+// Splits an http(s) URL.
+Server server_at(std::string_view url);
+
+// "host:port", with an IPv6 address in brackets.
+std::string join_host_port(std::string_view host, std::string_view port);
+
+}  // namespace rankrun::kube

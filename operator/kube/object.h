@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json_fwd.hpp>
+
+// Reading and addressing the API server's objects.
+namespace rankrun::kube {
+
+using Json = nlohmann::json;
+using FieldPath = std::initializer_list<std::string_view>;
+
+// The value under these keys, or null, which iterates as an empty list.
+const Json& field(const Json& object, FieldPath path);
+
+// The string under these keys, or "".
+std::string text(const Json& object, FieldPath path);
+
+// The integer under these keys, or `otherwise`.
+int64_t integer(const Json& object, FieldPath path, int64_t otherwise = 0);
+
+// "namespace/name".
+std::string key_of(std::string_view name_space, std::string_view name);
+std::string key_of(const Json& object);
+
+// The object's resourceVersion. Among objects of one kind, a later change has a higher one.
+uint64_t version_of(const Json& object);
+
+// A kind of namespaced object.
+struct Resource {
+  std::string_view root;  // As "/api/v1".
+  std::string_view plural;
+
+  // An empty namespace stands for all of them.
+  std::string path(std::string_view name_space) const;
+  std::string path(std::string_view name_space, std::string_view name) const;
+};
+
+inline constexpr Resource kEvents{"/api/v1", "events"};
+inline constexpr Resource kLeases{"/apis/coordination.k8s.io/v1", "leases"};
+inline constexpr Resource kPods{"/api/v1", "pods"};
+inline constexpr Resource kSecrets{"/api/v1", "secrets"};
+inline constexpr Resource kServices{"/api/v1", "services"};
+
+// The encoding of bytes in Secrets and kubeconfig files. Decoding throws on other text.
+std::string to_base64(std::string_view bytes);
+std::string from_base64(std::string_view encoded);
+
+}  // namespace rankrun::kube

@@ -1,0 +1,72 @@
+#include "operator/kube/work_queue.h"
+
+#include <utility>
+
+namespace rankrun::kube {
+
+void WorkQueue::add(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  want(key);
+}
+
+std::optional<std::string> WorkQueue::take(const std::stop_token& stop) {
+  const auto next_due = [this] {
+    return timers_.empty() ? Clock::time_point::max() : timers_.begin()->first;
+  };
+  std::unique_lock lock(mutex_);
+  while (!stop.stop_requested()) {
+    while (next_due() <= Clock::now()) want(std::string(timers_.begin()->second));
+    if (!ready_.empty()) {
+      std::string key = std::move(ready_.front());
+      ready_.pop_front();
+      State& state = states_[key];
+      state.wanted = false;
+      state.taken = true;
+      return key;
+    }
+    const Clock::time_point due = next_due();
+    changed_.wait_until(lock, stop, due, [&] { return !ready_.empty() || next_due() < due; });
+  }
+  return std::nullopt;
+}
+
+void WorkQueue::done(const std::string& key, std::optional<Delay> again) {
+  const std::scoped_lock lock(mutex_);
+  states_[key].backoff.reset();
+  hand_back(key, again);
+}
+
+void WorkQueue::failed(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  hand_back(key, states_[key].backoff.next());
+}
+
+size_t WorkQueue::depth() const {
+  const std::scoped_lock lock(mutex_);
+  return ready_.size();
+}
+
+void WorkQueue::want(const std::string& key) {
+  State& state = states_[key];
+  if (const auto due = std::exchange(state.due, std::nullopt)) timers_.erase({*due, key});
+  if (std::exchange(state.wanted, true) || state.taken) return;
+  ready_.push_back(key);
+  changed_.notify_one();
+}
+
+void WorkQueue::hand_back(const std::string& key, std::optional<Delay> again) {
+  State& state = states_[key];
+  state.taken = false;
+  if (state.wanted) {
+    ready_.push_back(key);
+    changed_.notify_one();
+  } else if (again) {
+    state.due = Clock::now() + *again;
+    const auto timer = timers_.emplace(*state.due, key).first;
+    if (timer == timers_.begin()) changed_.notify_all();
+  } else {
+    states_.erase(key);
+  }
+}
+
+}  // namespace rankrun::kube
