@@ -69,6 +69,8 @@ void check_s3(const UriParts& parts) {
           "needs a bucket's name after s3://; credentials go in the AWS_* variables");
   require(parts.path.size() > 1, "needs a key after its bucket");
   check_names_file(parts.path);
+  require(!parts.path.contains("/./") && !parts.path.contains("/../"),
+          R"(an S3 key cannot have "." or ".." between its slashes)");
 }
 
 void check_http(std::string_view uri, const UriParts& parts) {

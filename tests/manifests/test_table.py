@@ -1,0 +1,353 @@
+"""One table of manifests, each judged by the real API server and by `rankrun validate`."""
+
+import codecs
+import json
+import re
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from support import ROOT
+from support.jobs import manifest
+
+SECRET = "sesame"  # No refusal may show it.
+HEAD = "apiVersion: rankrun.dev/v1alpha1\nkind: RankJob\nmetadata:\n  name: job\n"
+PLAIN = HEAD + "spec:\n  module: m.so\n  ranks: 4\n"  # A line added to it is line 8.
+CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
+OWNER = {"apiVersion": "v1", "kind": "ConfigMap", "name": "other", "uid": "1", "controller": True}
+
+
+@dataclass
+class Case:
+    content: str | bytes
+    refusal: str | None = None  # Part of what rankrun says.
+    server_refusal: str | None = None  # Part of what kubectl says.
+    jobs: int = 1
+
+
+def good(content, jobs=1):
+    return Case(content, jobs=jobs)
+
+
+def bad(content, refusal, server=None):
+    """Both refuse it. Unless `server` is given, kubectl names the same field."""
+    return Case(content, refusal, server or refusal.split(": ")[0])
+
+
+def late(content, refusal):
+    """The API server accepts it, and rankrun does not."""
+    return Case(content, refusal)
+
+
+def job(**spec):
+    return json.dumps(manifest(**{"module": "m.so"} | spec), indent=1)
+
+
+def named(**metadata):
+    return json.dumps(manifest(module="m.so") | {"metadata": metadata})
+
+
+def uris(count, length=0):
+    return [f"s3://b/{index}".ljust(length, "x") for index in range(count)]
+
+
+def variables(count, length=0):
+    return {f"V{index}": "x" * length for index in range(count)}
+
+
+FIELDS = {
+    "least": good(job()),
+    "every field": good(
+        job(
+            module="s3://demo/{job}/m.bin",
+            moduleSha256="aB" * 32,
+            runtime="tvm",
+            function="step",
+            ranks=5,
+            ranksPerPod=2,
+            device="cuda",
+            inputs=["https://example.com/in/{rank:05}.npy?sig=1"],
+            outputs=uris(5),
+            report="file:///data/{job}.json",
+            env={"a.b-c": "$(HOME) é\n", "EMPTY": ""},
+            startDeadlineSeconds=1,
+            activeDeadlineSeconds=2**31 - 1,
+            ttlSecondsAfterFinished=0,
+            suspend=True,
+            podTemplate={"metadata": {"labels": {"a": "b"}}, "spec": {"nodeName": "n"}},
+        )
+    ),
+    "null is absent": good(job(ranks=None, inputs=None, device=None, podTemplate=None)),
+    "no spec": bad(HEAD, "spec: is required"),
+    "no module": bad(job(module=None), "spec.module: is required"),
+    "empty module": bad(job(module=""), "spec.module: must not be empty"),
+    "presigned module": good(job(module="HTTPS://example.com/m.so?sig=1#top")),
+    "unknown extension": bad(job(module="m.bin"), "spec.runtime: is required"),
+    ".so in a query": bad(job(module=f"http://h/m?{SECRET}=a.so"), "spec.runtime: is required"),
+    ".so in a host": bad(job(module="http://example.so"), "spec.runtime: is required"),
+    "? in a key": bad(job(module="s3://b/m.so?x"), "spec.runtime: is required"),
+    "unknown runtime": bad(job(runtime="onnx"), 'spec.runtime: unsupported value "onnx"'),
+    "short digest": bad(job(moduleSha256="ab"), "spec.moduleSha256: must be 64 hexadecimal"),
+    "digest not hex": bad(job(moduleSha256="g" * 64), "spec.moduleSha256: must be 64 hexadecimal"),
+    "empty function": bad(job(function=""), "spec.function: must not be empty"),
+    "NUL in function": late(job(function="a\0b"), "spec.function: must not hold a NUL"),
+    "no ranks": bad(job(ranks=0), "spec.ranks: must be at least 1, not 0"),
+    "quoted ranks": bad(job(ranks="4"), "spec.ranks: must be an integer, not a string"),
+    "half a rank": bad(job(ranks=2.5), "spec.ranks: must be an integer, not 2.5"),
+    "whole float": good(job(ranks=4.0)),
+    "empty pods": bad(job(ranksPerPod=0), "spec.ranksPerPod: must be at least 1"),
+    "roomy pod": good(job(ranks=2, ranksPerPod=8)),
+    "device in capitals": bad(job(device="CUDA"), 'spec.device: unsupported value "CUDA"; did you'),
+    "quoted suspend": bad(job(suspend="true"), "spec.suspend: must be a boolean, not a string"),
+    "no time to start": bad(job(startDeadlineSeconds=0), "spec.startDeadlineSeconds: must be at"),
+    "no time to run": bad(job(activeDeadlineSeconds=0), "spec.activeDeadlineSeconds: must be at"),
+    "negative TTL": bad(job(ttlSecondsAfterFinished=-1), "spec.ttlSecondsAfterFinished: must be"),
+    "env without value": good(job(env=[{"name": "A"}])),
+    "env as a map": bad(PLAIN + "  env: {A: b}\n", "spec.env: must be an array"),
+    "env without name": bad(job(env=[{"value": SECRET}]), "spec.env[0].name: is required"),
+    "env as NAME=value": bad(job(env=[{"name": f"A={SECRET}"}]), "spec.env[0].name: must be"),
+    "env twice": bad(job(env=[{"name": "A", "value": SECRET}] * 2), "spec.env[1]: duplicate name"),
+    "env number": bad(job(env=[{"name": "A", "value": 1}]), "spec.env[0].value: must be a string"),
+    "NUL in env": late(job(env={"A": "\0"}), "spec.env[0].value: must not hold a NUL"),
+    "template list": bad(job(podTemplate={"spec": []}), "spec.podTemplate.spec: must be an object"),
+}
+
+MISSPELLINGS = {
+    wrong: bad(job(**{wrong: 1}), f'spec.{wrong}: unknown field; did you mean "{right}"?')
+    for wrong, right in {
+        "rank": "ranks",
+        "Ranks": "ranks",
+        "ouputs": "outputs",
+        "input": "inputs",
+        "ranks_per_pod": "ranksPerPod",
+        "moduleSHA256": "moduleSha256",
+        "fucntion": "function",
+    }.items()
+} | {
+    "nothing close": bad(job(replicas=4), "spec.replicas: unknown field; the choices are module,"),
+    "with no value": bad(job(rank=None), "spec.rank: unknown field"),
+    "valueFrom": bad(job(env=[{"name": "A", "valueFrom": {}}]), "spec.env[0].valueFrom: unknown"),
+    "template without spec": bad(
+        job(podTemplate={"containers": []}), "spec.podTemplate.containers: unknown field"
+    ),
+    "lable": bad(named(name="job", lables={}), 'metadata.lables: unknown field; did you mean "lab'),
+    "too little indent": bad(PLAIN + "device: cpu\n", "line 8: device: unknown field", "device"),
+    "kind": bad(PLAIN.replace("RankJob", "Rankjob"), 'did you mean "RankJob"?', "no matches"),
+    "version": bad(PLAIN.replace("v1alpha1", "v1"), "apiVersion: unsupported", "no matches"),
+    "no kind": bad(PLAIN.replace("kind: RankJob\n", ""), "kind: is required"),
+    "in status": bad(PLAIN + "status: {phaze: x}\n", "status.phaze: unknown field"),
+}
+
+URIS = {
+    "one rank, one URI": good(job(inputs=["in.npy"], outputs=["out.npy"])),
+    "shared input": good(job(ranks=2, inputs=["in.npy"] * 2)),
+    "plain braces": good(job(ranks=2, outputs=["{{x}}/{rank}"])),
+    "too few inputs": bad(job(ranks=4, inputs=uris(3)), "spec.inputs: has 3 URIs for 4 ranks"),
+    "too many outputs": bad(job(outputs=uris(2)), "spec.outputs: has 2 URIs for 1 rank"),
+    "no inputs": bad(job(inputs=[]), "spec.inputs: has 0 URIs for 1 rank"),
+    "no {rank}": bad(job(ranks=2, outputs=[f"http://h/o?{SECRET}"]), "spec.outputs: has 1 URI for"),
+    "not a list": bad(job(inputs=f"http://h/i?{SECRET}"), "spec.inputs: must be an array"),
+    "empty input": bad(job(inputs=[""]), "spec.inputs[0]: must not be empty"),
+    "null input": bad(job(inputs=[None]), "spec.inputs[0]: is required"),
+    "escaped {rank}": late(job(ranks=2, inputs=["{{rank}}"]), "spec.inputs: has 1 URI for 2"),
+    "unknown placeholder": late(job(inputs=["{rnak}.npy"]), 'unknown placeholder "{rnak}"'),
+    "padded with spaces": late(job(inputs=["{rank:5}"]), 'unknown placeholder "{rank:5}"'),
+    "brace in a query": late(job(inputs=[f"http://h/i?{{{SECRET}}}"]), "unknown placeholder;"),
+    "module by rank": late(job(module="{rank}.so"), "spec.module: is one for the whole job"),
+    "report by rank": late(job(report="{rank}.json"), "spec.report: is one for the whole job"),
+    "unknown scheme": late(job(inputs=[f"ftp://a:{SECRET}@h/i"]), 'unknown scheme "ftp"'),
+    "one slash": late(job(inputs=["s3:/b/k"]), "needs two slashes"),
+    "no key": late(job(inputs=["s3://bucket"]), "needs a key"),
+    "dots in a key": late(job(outputs=["s3://b/x/../k"]), 'cannot have "." or ".."'),
+    "keys in an S3 URI": late(job(inputs=[f"s3://a:{SECRET}@b/k"]), "credentials go in the AWS_*"),
+    "slash in a password": late(job(inputs=[f"http://a:{SECRET}/x@h/i"]), "port that is not a"),
+    "folder": late(job(outputs=["s3://b/out/"]), "must name a file, not a folder"),
+    "relative file URI": late(job(inputs=["file://in/x.npy"]), "needs an absolute path"),
+    "line break": late(PLAIN + "  report: |\n    r.json\n", "spec.report: has a control character"),
+    "one output twice": late(
+        job(ranks=2, outputs=["out/x", "./out//x"]),
+        "spec.outputs[1]: ./out//x is both the output of rank 1 and the output of rank 0",
+    ),
+    "output is an input": late(
+        job(ranks=11, inputs=["s3://b/{rank}"], outputs=["s3://b/{rank:02}"]),
+        "s3://b/10 is both the output of rank 10 and the input of rank 10",
+    ),
+    "presigned both ways": late(
+        job(
+            inputs=["http://h/x?X-Amz-Signature=1"],
+            outputs=[f"http://h/x?X-Amz-Signature={SECRET}"],
+        ),
+        "http://h/x is both the output of rank 0 and the input of rank 0",
+    ),
+    "told apart by query": good(job(ranks=2, outputs=["http://h/put?id={rank}"])),
+    "output is the module": late(job(outputs=["m.so"]), "and the module"),
+    "output is the report": late(job(outputs=["out/job.report.json"]), "is both the report and"),
+}
+
+METADATA = {
+    "dotted name": good(named(name="a.b-1")),
+    "generated name": good(named(generateName="x" * 70 + "-")),
+    "no name": bad(named(), "metadata.name: name or generateName is required"),
+    "capital in name": bad(named(name="Job"), "metadata.name: must be a lowercase"),
+    "underscore in name": bad(named(name="my_job"), "metadata.name: must be a lowercase"),
+    "bad prefix": bad(named(generateName="-a"), "metadata.generateName: must be a lowercase"),
+    "bad namespace": bad(
+        named(name="a", namespace="A"), "metadata.namespace: must be", "namespace"
+    ),
+    "labels": good(named(name="a", labels={"example.com/A_b": ""}, annotations={"X.y/z": "é ?"})),
+    "bad label": bad(named(name="a", labels={"a": "b c"}), "labels.a: must be", "metadata.labels"),
+    "bad label name": bad(
+        named(name="a", labels={"a/b/c": ""}), "the name must", "metadata.labels"
+    ),
+    "owner": good(named(name="a", ownerReferences=[OWNER], finalizers=["example.com/keep"])),
+    "two controllers": bad(
+        named(name="a", ownerReferences=[OWNER, OWNER | {"uid": "2"}]),
+        "metadata.ownerReferences: only one",
+    ),
+}
+
+LIMITS = {
+    "longest name": good(named(name="x" * 63)),
+    "name too long": bad(named(name="x" * 64), "metadata.name: may not be more than 63"),
+    "most ranks": good(job(ranks=16384, ranksPerPod=4, inputs=["i{rank}"], outputs=["o{rank}"])),
+    "too many ranks": bad(job(ranks=16385, ranksPerPod=8), "spec.ranks: must be at most 16384"),
+    "ranks beyond 64 bits": bad(job(ranks=2**64 + 4), "spec.ranks: must be at most 16384"),
+    "too many pods": bad(job(ranks=8193, ranksPerPod=2), "spec.ranks: needs 4097 pods"),
+    "most URIs": good(job(ranks=1024, outputs=uris(1024, 900))),
+    "too many URIs": bad(job(ranks=1025, inputs=uris(1025)), "spec.inputs: must have at most 1024"),
+    "longest URI": good(job(inputs=uris(1, 4096))),
+    "URI too long": bad(job(inputs=uris(1, 4097)), "spec.inputs[0]: may not be more than 4096"),
+    "URI too long once filled": late(job(inputs=["{rank:020}" * 300]), "placeholders filled in"),
+    "longest function": good(job(function="é" * 256)),
+    "function too long": bad(job(function="f" * 257), "spec.function: may not be more than 256"),
+    "most variables": good(job(env=variables(256))),
+    "too many variables": bad(job(env=variables(257)), "spec.env: must have at most 256"),
+    "longest value": good(job(env=variables(1, 32000))),
+    "value too long": bad(job(env=variables(1, 32001)), "spec.env[0].value: may not be more"),
+    "deadline too far": bad(job(activeDeadlineSeconds=2**31), "spec.activeDeadlineSeconds: must"),
+    "annotations too large": bad(
+        named(name="a", annotations={"a": "x" * (256 << 10)}), "metadata.annotations: may not be"
+    ),
+    "spec too large": late(job(env=variables(32, 32000)), "at most 1000000 can be sent"),
+    "largest file": good(PLAIN.ljust(1 << 20, "\n")),
+    "file too large": late(PLAIN.ljust((1 << 20) + 1, "\n"), "1048576 bytes"),
+    "nested too deeply": late(
+        PLAIN + "  podTemplate: {spec: {a: " + "[" * 200 + "]" * 200 + "}}", "nested too deeply"
+    ),
+    "aliases that multiply": bad(
+        PLAIN
+        + "a0: &a0 x\n"
+        + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)),
+        "expands to too many values",
+        "excessive aliasing",
+    ),
+}
+
+NOTE = '  env: [{name: A, value: "é 温度 😀"}]\n'
+FILES = {
+    "byte-order mark": good(codecs.BOM_UTF8 + PLAIN.encode()),
+    "CRLF": good((PLAIN + "  report: >-\n    r.json\n").replace("\n", "\r\n")),
+    "mark, separator, CRLF": good(("\ufeff---\n" + PLAIN).replace("\n", "\r\n")),
+    "UTF-16 from PowerShell": good(("\ufeff" + PLAIN + NOTE).encode("utf-16-le")),
+    "UTF-16, big-endian": good(("\ufeff" + PLAIN + NOTE).encode("utf-16-be")),
+    "Latin-1 comment": good(("# données\n" + PLAIN).encode("latin-1")),
+    "no last line break": good(PLAIN.rstrip()),
+    "comments and blanks": good("# a: b\n\n" + PLAIN.replace("\n", " \t# it's {\n  \n")),
+    "end marker": good(PLAIN + "...\n"),
+    "several documents": good(
+        f"---\n{CONFIG_MAP}--- # next\n{PLAIN}---\n# nothing\n---\n{job(name='two')}\n---\n", jobs=2
+    ),
+    "fault in a later document": bad(
+        f"{CONFIG_MAP}---\n{PLAIN}  device: gpu\n", "line 12: spec.device: unsupported", "device"
+    ),
+    "JSON with tabs": good(json.dumps(manifest(module="m.so", env={"A": "😀"}), indent="\t")),
+    "JSON with a mark": good("\ufeff" + job()),
+    "JSON objects in a row": good(job() + job(name="two"), jobs=2),
+    "list": good(f'{{"apiVersion": "v1", "kind": "List", "items": [{job()}, {job(name="b")}]}}', 2),
+    "fault in a list": bad(
+        f'{{"apiVersion": "v1", "kind": "List", "items": [{job(ranks=0)}]}}',
+        "items[0].spec.ranks: must be at least 1",
+        "spec.ranks",
+    ),
+    "anchors and merges": good(
+        HEAD + "spec:\n  <<: {ranks: &n 4, module: m.so}\n  ranksPerPod: *n"
+    ),
+    "unquoted URI in a block": good(PLAIN + "  inputs:\n  - s3://b/{rank}.npy\n"),
+    "unquoted URI in brackets": bad(
+        PLAIN + "  inputs: [s3://b/{rank}.npy]\n", "quote any URI that has a brace", "error parsing"
+    ),
+    "unquoted brace first": bad(PLAIN + "  inputs:\n  - {rank}.npy\n", "line 9", "error parsing"),
+    "bare yes": bad(PLAIN + "  function: yes\n", "spec.function: must be a string, not a boolean"),
+    "bare off": good(PLAIN + "  suspend: off\n"),
+    "tab indent": bad(PLAIN + "\tdevice: cpu\n", "line 8", "error parsing"),
+    "too much indent": bad(PLAIN + "   device: cpu\n", "check the indentation", "error parsing"),
+    "open quote": bad(PLAIN + f'  report: "http://h/r?{SECRET}\n', "still open", "error parsing"),
+    "Windows path": bad(PLAIN + '  report: "C:\\data\\r"\n', "unknown escape", "error parsing"),
+    "unknown alias": bad(PLAIN + "  ranksPerPod: *n\n", "line 8", "unknown anchor"),
+    "cut JSON": bad(job()[:-5], "line ", "error parsing"),
+    "key twice": late(PLAIN + "  ranks: 2\n", 'line 8: duplicate key "ranks"'),
+    "no separator": late(PLAIN + PLAIN, 'line 8: duplicate key "apiVersion"'),
+    "empty": bad("", "holds no RankJob", "no objects"),
+    "another kind": late(CONFIG_MAP, "holds no RankJob"),
+    "not an object": bad("hello\n", "must be an object", "error"),
+    "not text": bad(b"\x93NUMPY\x01\x00", "is this a text file?", "error"),
+}
+
+EXAMPLES = {
+    path.name: good(path.read_text()) for path in sorted(ROOT.glob("manifests/examples/*.yaml"))
+} | {
+    "docs/job.md": good(
+        re.search(r"```yaml\n(.*?)```", (ROOT / "docs/job.md").read_text(), re.S)[1]
+    )
+}
+
+TABLE = [
+    pytest.param(case, id=name)
+    for part in (FIELDS, MISSPELLINGS, URIS, METADATA, LIMITS, FILES, EXAMPLES)
+    for name, case in part.items()
+]
+
+
+@pytest.mark.parametrize("case", TABLE)
+def test_verdict(api, save, validate, case):
+    path = save(case.content)
+    ours = validate(path)
+    columns = '--output=jsonpath={.kind} {.spec.ranks}{"\\n"}'
+    theirs = api.kubectl("create", "--dry-run=server", columns, "--filename", path, check=False)
+
+    assert (theirs.returncode == 0) == (case.server_refusal is None), theirs.stderr
+    assert (case.server_refusal or "") in theirs.stderr
+    assert SECRET not in ours.stderr + theirs.stderr
+    if case.refusal:
+        assert (ours.returncode, ours.stdout) == (2, "")
+        (message,) = ours.stderr.splitlines()
+        assert str(path) in message
+        assert case.refusal in message
+    else:
+        assert (ours.returncode, ours.stderr) == (0, "")
+        ranks = re.findall(r"is valid: (\d+) rank", ours.stdout)
+        assert ranks == re.findall(r"RankJob (\d+)", theirs.stdout)
+        assert len(ranks) == case.jobs
+
+
+@pytest.mark.parametrize("path", ["spec", "status", "status.failure"])
+def test_both_know_the_same_fields(api, save, validate, path):
+    crd = yaml.safe_load(api.kubectl("get", "crd/rankjobs.rankrun.dev", "--output=yaml").stdout)
+    schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    place = document = manifest(module="m.so")
+    for name in path.split("."):
+        schema, place = schema["properties"][name], place.setdefault(name, {})
+    place["zzzzzzzz"] = 1
+    _, choices = validate(save(json.dumps(document))).stderr.split("the choices are ")
+    assert set(choices.strip().split(", ")) == set(schema["properties"])
+
+
+def test_a_manifest_can_come_through_a_pipe(validate):
+    assert validate("-", input=PLAIN).stdout == "job is valid: 4 ranks in 4 pods\n"
+
+
+def test_a_relative_path_starts_at_the_manifest(save, validate, tmp_path):
+    done = validate(save(job(inputs=[f"{tmp_path}/x"], outputs=["x"])))
+    assert done.returncode == 2
+    assert "is both the output of rank 0 and the input of rank 0" in done.stderr
