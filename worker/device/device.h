@@ -16,6 +16,9 @@ class Device {
   virtual DeviceKind kind() const = 0;
   virtual int ordinal() const = 0;
 
+  // How many devices of this kind the process can see.
+  virtual int count() const = 0;
+
   // For the report: "cpu", or "cuda:1 (NVIDIA H100 80GB HBM3)".
   virtual std::string description() const = 0;
 
@@ -25,14 +28,24 @@ class Device {
   // An uninitialised tensor in this device's memory.
   virtual Tensor allocate(DType dtype, const Shape& shape) = 0;
 
+  // Copies between tensors of one size, each on the host or on this device, after the work that is
+  // already on the stream. Returns when the data has arrived.
+  virtual void copy(const Tensor& from, const Tensor& to) = 0;
+
   // Move a tensor between the host and this device, and return when it has arrived. A tensor that
   // is already there is returned as it is.
-  virtual Tensor to_device(const Tensor& tensor) = 0;
-  virtual Tensor to_host(const Tensor& tensor) = 0;
+  Tensor to_device(const Tensor& tensor);
+  Tensor to_host(const Tensor& tensor);
+
+  // Whether all work on the stream is done.
+  virtual bool idle() = 0;
 
   // Waits for all work on the stream.
   virtual void synchronize() = 0;
 };
+
+// An uninitialised tensor in host memory.
+Tensor host_tensor(DType dtype, const Shape& shape);
 
 // Loads the device's libraries without initialising them, so that the process can still fork.
 void preload_device(DeviceKind kind);

@@ -1,0 +1,23 @@
+rankrun_library(runtime
+  SOURCES runtime.cc shared_library.cc strided.cc
+  PUBLIC rankrun_collective
+  PRIVATE rankrun_api)
+
+add_library(tvm_ffi SHARED IMPORTED GLOBAL)
+set_target_properties(tvm_ffi PROPERTIES
+  IMPORTED_LOCATION ${RANKRUN_WHEELS}/tvm_ffi/lib/libtvm_ffi.so
+  IMPORTED_SONAME libtvm_ffi.so
+  INTERFACE_INCLUDE_DIRECTORIES ${RANKRUN_WHEELS}/tvm_ffi/include)
+
+rankrun_library(tvm
+  SOURCES tvm/host.cc tvm/library.cc tvm/tensors.cc tvm/tvm_function.cc
+  PRIVATE rankrun_runtime tvm_ffi ${CMAKE_DL_LIBS})
+
+# All that a module needs.
+add_library(rankrun_module INTERFACE)
+add_library(rankrun::module ALIAS rankrun_module)
+target_include_directories(rankrun_module INTERFACE include)
+target_link_libraries(rankrun_module INTERFACE tvm_ffi)
+install(DIRECTORY include/rankrun TYPE INCLUDE)
+
+include(module.cmake)

@@ -1,0 +1,101 @@
+// Functions that show what a rank was given, or misbehave on request.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+#include <rankrun/module.h>
+
+#include "tests/modules/variadic.h"
+
+namespace {
+
+using rankrun::Tensor;
+
+std::string variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr) throw std::runtime_error(name + " is not set");
+  return value;
+}
+
+Tensors identity(const Tensors& arguments) { return arguments; }
+
+Tensors sleep_first(const Tensors& arguments) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(std::stod(variable("PROBE_SECONDS"))));
+  return arguments;
+}
+
+Tensors print(const Tensors& arguments) {
+  std::printf("stdout of rank %d\n", rankrun::rank());
+  std::fprintf(stderr, "stderr of rank %d\n", rankrun::rank());
+  return arguments;
+}
+
+Tensor whoami() {
+  const auto facts = {rankrun::rank(),       rankrun::world_size(), rankrun::local_rank(),
+                      rankrun::local_size(), rankrun::attempt(),    ::getpid()};
+  Tensor result = rankrun::empty<int64_t>({std::ssize(facts)}, rankrun::kHost);
+  std::ranges::copy(facts, rankrun::data<int64_t>(result));
+  return result;
+}
+
+// Adds 1 to a float32 tensor.
+void in_place(const Tensor& tensor) {
+  std::for_each_n(rankrun::data<float>(tensor), tensor.numel(), [](float& value) { ++value; });
+}
+
+Tensor env_value() {
+  const std::string value = variable(variable("PROBE_NAME"));
+  Tensor result = rankrun::empty<uint8_t>({std::ssize(value)}, rankrun::kHost);
+  std::ranges::copy(value, rankrun::data<uint8_t>(result));
+  return result;
+}
+
+[[noreturn]] void commit(const std::string& fault) {
+  if (fault == "throw") throw std::runtime_error("the probe was asked to throw");
+  if (fault == "segv") std::raise(SIGSEGV);
+  if (fault == "abort") std::abort();
+  if (fault == "exit0") std::exit(0);
+  if (fault == "exit3") std::exit(3);
+  if (fault == "kill") std::raise(SIGKILL);
+  throw std::invalid_argument("the fault " + fault + " did not end the rank");
+}
+
+// Succeeds, as identity, if PROBE_RANK is no rank of the job.
+Tensors fail(const Tensors& arguments) {
+  if (rankrun::rank() == std::stoi(variable("PROBE_RANK"))) commit(variable("PROBE_FAULT"));
+  rankrun::world().all_reduce(rankrun::empty<int32_t>({1}));
+  return arguments;
+}
+
+// Views of a matrix: its transpose, all but its first row, and its first row three times.
+Tensors views(const Tensor& matrix) {
+  using tvm::ffi::Shape;
+  const int64_t rows = matrix.size(0);
+  const int64_t columns = matrix.size(1);
+  return {matrix.as_strided(Shape{columns, rows}, Shape{1, columns}),
+          matrix.as_strided(Shape{rows - 1, columns}, Shape{columns, 1}, columns),
+          matrix.as_strided(Shape{3, columns}, Shape{0, 1})};
+}
+
+int64_t not_a_tensor() { return 7; }
+
+}  // namespace
+
+EXPORT_VARIADIC(identity, identity);
+EXPORT_VARIADIC(sleep, sleep_first);
+EXPORT_VARIADIC(print, print);
+EXPORT_VARIADIC(fail, fail);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(whoami, whoami);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(in_place, in_place);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(env_value, env_value);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(views, views);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(not_a_tensor, not_a_tensor);

@@ -1,0 +1,161 @@
+#include "worker/collective/communicator.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "worker/collective/arithmetic.h"
+#include "worker/collective/checks.h"
+
+namespace rankrun {
+namespace {
+
+// Where the result of an operation on `in` goes.
+Tensor output(const CallCheck& check, Device& device, const Tensor& in, const Shape& shape,
+              const Communicator::OptionalTensor& out) {
+  check.on_device(in);
+  if (!out) return device.allocate(in.dtype, shape);
+  check.fits(in, shape, *out);
+  check.apart(in, *out);
+  return *out;
+}
+
+bool has_data(const Tensor& tensor) { return tensor.element_count() > 0; }
+
+// The transfer that announces another.
+std::optional<Transfer> announcement(Device& device, const Transfer* transfer) {
+  if (transfer == nullptr) return std::nullopt;
+  const Envelope envelope = envelope_of(*transfer);
+  const Tensor tensor = host_tensor(DType::Int64, {std::ssize(envelope)});
+  std::memcpy(tensor.data.get(), envelope.data(), sizeof envelope);
+  return Transfer{device.to_device(tensor), transfer->peer};
+}
+
+}  // namespace
+
+Communicator::Communicator(std::unique_ptr<Transport> transport, Device& device, int rank, int size)
+    : transport_(std::move(transport)), device_(device), rank_(rank), size_(size) {}
+
+Tensor Communicator::all_reduce(const Tensor& in, ReduceOp op, const OptionalTensor& out) {
+  const CallCheck check{"all_reduce", size_, device_.kind()};
+  check.reducible(in, op);
+  const bool in_place = out && out->data == in.data;
+  if (in_place) check.fits(in, in.shape, *out);
+  Tensor result = in_place ? *out : output(check, device_, in, in.shape, out);
+  if (has_data(in)) reduce(&Transport::all_reduce, in, result, op);
+  return result;
+}
+
+Tensor Communicator::reduce_scatter(const Tensor& in, ReduceOp op, const OptionalTensor& out) {
+  const CallCheck check{"reduce_scatter", size_, device_.kind()};
+  check.reducible(in, op);
+  Tensor result = output(check, device_, in, check.split(in), out);
+  if (has_data(in)) reduce(&Transport::reduce_scatter, in, result, op);
+  return result;
+}
+
+Tensor Communicator::all_gather(const Tensor& in, const OptionalTensor& out) {
+  const CallCheck check{"all_gather", size_, device_.kind()};
+  Tensor result = output(check, device_, in, check.joined(in), out);
+  if (has_data(in)) transport_->all_gather(in, result);
+  return result;
+}
+
+Tensor Communicator::all_to_all(const Tensor& in, const OptionalTensor& out) {
+  const CallCheck check{"all_to_all", size_, device_.kind()};
+  check.split(in);
+  Tensor result = output(check, device_, in, in.shape, out);
+  if (has_data(in)) transport_->all_to_all(in, result);
+  return result;
+}
+
+void Communicator::broadcast(const Tensor& tensor, int root) {
+  const CallCheck check{"broadcast", size_, device_.kind()};
+  check.member("root", root);
+  check.on_device(tensor);
+  if (has_data(tensor)) transport_->broadcast(tensor, root);
+}
+
+void Communicator::scatter(const OptionalTensor& whole, const Tensor& part, int root) {
+  const CallCheck check{"scatter", size_, device_.kind()};
+  check.member("root", root);
+  check.on_device(part);
+  if (rank_ == root) {
+    if (!whole) check.refuse("the root has no tensor to scatter");
+    output(check, device_, *whole, check.split(*whole), part);
+  }
+  if (has_data(part)) transport_->scatter(rank_ == root ? *whole : Tensor(), part, root);
+}
+
+Communicator::OptionalTensor Communicator::gather(const Tensor& part, int root,
+                                                  const OptionalTensor& whole) {
+  const CallCheck check{"gather", size_, device_.kind()};
+  check.member("root", root);
+  check.on_device(part);
+  OptionalTensor result;
+  if (rank_ == root) result = output(check, device_, part, check.joined(part), whole);
+  if (has_data(part)) transport_->gather(part, result.value_or(Tensor()), root);
+  return result;
+}
+
+Communicator& Communicator::subgroup(const std::vector<int>& ranks) {
+  if (const auto known = subgroups_.find(ranks); known != subgroups_.end()) return *known->second;
+  const int place = CallCheck{"subgroup", size_}.place_in(ranks, rank_);
+  if (std::ssize(ranks) == size_ && std::ranges::is_sorted(ranks)) return *this;
+  auto group = std::make_unique<Communicator>(transport_->subgroup(ranks, place), device_, place,
+                                              ranks.size());
+  return *(subgroups_[ranks] = std::move(group));
+}
+
+void Communicator::finish() {
+  // The map's order is the same on all ranks, so none waits for a member that is in another group.
+  for (const auto& [ranks, group] : subgroups_) group->finish();
+  transport_->finish();
+}
+
+// What the transport cannot reduce goes through it in a wider dtype, converted on the host.
+void Communicator::reduce(Reduction reduction, const Tensor& in, const Tensor& out, ReduceOp op) {
+  Transport& transport = *transport_;
+  if (transport.reduces(in.dtype, op)) return (transport.*reduction)(in, out, op);
+
+  const DType wide = widened(in.dtype);
+  const Tensor wide_in = wide == in.dtype ? in : device_.to_device(widen(fetch(in)));
+  const Tensor wide_out = wide == in.dtype ? out : device_.allocate(wide, out.shape);
+  (transport.*reduction)(wide_in, wide_out, op == ReduceOp::Average ? ReduceOp::Sum : op);
+  const Tensor result = fetch(wide_out);
+  if (op == ReduceOp::Average) divide(result, size_);
+  device_.copy(narrow(result, out.dtype), out);
+}
+
+void Communicator::exchange(std::string_view operation, const Transfer* outgoing,
+                            const Transfer* incoming) {
+  const CallCheck check{operation, size_, device_.kind()};
+  int with_itself = 0;
+  for (const Transfer* transfer : {outgoing, incoming}) {
+    if (transfer == nullptr) continue;
+    check.member("peer", transfer->peer);
+    check.on_device(transfer->tensor);
+    if (transfer->peer == rank_) ++with_itself;
+  }
+  if (with_itself == 1) check.refuse("rank {} would wait for itself for ever", rank_);
+  if (outgoing != nullptr && incoming != nullptr) check.apart(outgoing->tensor, incoming->tensor);
+
+  wait();
+  const std::optional<Transfer> sent = announcement(device_, outgoing);
+  const std::optional<Transfer> received = announcement(device_, incoming);
+  transport_->exchange(sent ? &*sent : nullptr, received ? &*received : nullptr);
+  if (incoming != nullptr) {
+    Envelope arrived{};
+    std::memcpy(arrived.data(), fetch(received->tensor).data.get(), sizeof arrived);
+    check.expected(arrived, *incoming);
+  }
+  transport_->exchange(outgoing, incoming);
+}
+
+// Waits through the transport, which notices a failed collective where the device would hang.
+Tensor Communicator::fetch(const Tensor& tensor) {
+  wait();
+  return device_.to_host(tensor);
+}
+
+}  // namespace rankrun

@@ -1,0 +1,61 @@
+#include "worker/collective/connect.h"
+
+#include <cstdlib>
+
+#include "operator/base/plugin.h"
+
+namespace rankrun {
+namespace {
+
+using Connect = Transport*(Device&, const Meeting&);
+
+Connect* transport_plugin(DeviceKind device) {
+  return plugin_function<Connect>(device == DeviceKind::Cuda ? "nccl" : "mpich", "rankrun_connect",
+                                  Reason::CollectiveError);
+}
+
+void set_default(const char* name, const char* value) { ::setenv(name, value, 0); }
+void set_always(const char* name, const char* value) { ::setenv(name, value, 1); }
+
+// UCX, beneath MPICH, reads its variables as it is loaded.
+void configure_mpich(const Placement& placement) {
+  // Signals are the supervisor's to report.
+  set_default("UCX_ERROR_SIGNALS", "");
+  set_default("UCX_DEBUG_SIGNO", "0");
+  if (placement.single_machine) {
+    set_always("MPIR_CVAR_CH4_NETMOD", "ucx");
+    set_always("UCX_TLS", "self,sm");
+  }
+}
+
+void configure_nccl(const Placement& placement) {
+  if (placement.single_machine) {
+    set_always("NCCL_SOCKET_IFNAME", "=lo");
+    set_always("NCCL_NET", "Socket");
+    set_default("NCCL_RAS_ENABLE", "0");
+  }
+}
+
+}  // namespace
+
+void preload_transport(DeviceKind device, const Placement& placement) {
+  if (device == DeviceKind::Cpu) {
+    configure_mpich(placement);
+    transport_plugin(device);
+    return;
+  }
+  configure_nccl(placement);
+  try {
+    transport_plugin(device);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // connect reports it. By then a host that lacks a GPU as well as NCCL has said so.
+  }
+}
+
+std::unique_ptr<Communicator> connect(Device& device, const Meeting& meeting) {
+  std::unique_ptr<Transport> transport(transport_plugin(device.kind())(device, meeting));
+  return std::make_unique<Communicator>(std::move(transport), device, meeting.placement.rank,
+                                        meeting.placement.world_size);
+}
+
+}  // namespace rankrun

@@ -1,0 +1,17 @@
+# rankrun_add_module(NAME SOURCES ... [LIBRARIES ...] [FOLDER folder]) builds FOLDER/NAME.so as the
+# target NAME_module. FOLDER defaults to the current build folder.
+function(rankrun_add_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOLDER" "SOURCES;LIBRARIES")
+  if(NOT arg_FOLDER)
+    set(arg_FOLDER ${CMAKE_CURRENT_BINARY_DIR})
+  endif()
+  add_library(${name}_module MODULE ${arg_SOURCES})
+  target_link_libraries(${name}_module PRIVATE rankrun::module ${arg_LIBRARIES})
+  # No search path: the worker has loaded TVM-FFI, and MPICH or NCCL, before it loads a module.
+  set_target_properties(${name}_module PROPERTIES
+    PREFIX ""
+    OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${arg_FOLDER}
+    CXX_VISIBILITY_PRESET hidden
+    SKIP_BUILD_RPATH ON)
+endfunction()

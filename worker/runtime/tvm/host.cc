@@ -1,0 +1,145 @@
+#include "worker/runtime/tvm/host.h"
+
+#include <optional>
+
+#include <tvm/ffi/extra/c_env_api.h>
+#include <tvm/ffi/function.h>
+
+#include "operator/base/error.h"
+#include "worker/runtime/tvm/tensors.h"
+
+namespace rankrun {
+namespace {
+
+using Args = ffi::PackedArgs;
+
+// TVM-FFI's globals belong to the process, and so does this.
+std::optional<RankContext> current;
+
+std::string kind_of(const Error& error) {
+  return fmt::format("{}{}", kErrorKindPrefix, name_of(error.reason()));
+}
+
+// A module may hold on to these functions, so they find the context anew in each call.
+void define(const char* name, ffi::Any (*function)(Args)) {
+  const auto guarded = [function](Args args, ffi::Any* result) {
+    try {
+      *result = function(args);
+    } catch (const Error& error) {
+      throw ffi::Error(kind_of(error), error.what(), "");
+    }
+  };
+  ffi::Function::SetGlobal(name, ffi::Function::FromPacked(guarded), /*override=*/true);
+}
+
+int allocate(DLTensor* prototype, DLManagedTensorVersioned** out, void* error_context,
+             void (*set_error)(void* context, const char* kind, const char* message)) {
+  try {
+    *out = allocate_like(*prototype, current->device).ToDLPackVersioned();
+    return 0;
+  } catch (...) {
+    const Error error = current_error();
+    set_error(error_context, kind_of(error).c_str(), error.what());
+    return -1;
+  }
+}
+
+// The first argument of every collective: null for the world, or what rankrun.subgroup returned.
+Communicator& group(Args args) {
+  void* handle = args[0].cast<void*>();
+  return handle == nullptr ? current->world : *static_cast<Communicator*>(handle);
+}
+
+Tensor tensor(ffi::AnyView value) { return borrow(*value.cast<DLTensor*>()); }
+
+std::optional<Tensor> optional_tensor(ffi::AnyView value) {
+  return value == nullptr ? std::nullopt : std::optional(tensor(value));
+}
+
+ReduceOp op(ffi::AnyView value) { return static_cast<ReduceOp>(value.cast<int>()); }
+
+Transfer transfer(Args args, int first) {
+  return {tensor(args[first]), args[first + 1].cast<int>(), args[first + 2].cast<int>()};
+}
+
+// A result is returned unless the module gave a tensor for it.
+ffi::Any result(const std::optional<Tensor>& made, ffi::AnyView given) {
+  return made && given == nullptr ? ffi::Any(to_ffi(*made, current->device)) : ffi::Any();
+}
+
+void define_placement() {
+  define("rankrun.rank", [](Args args) -> ffi::Any { return group(args).rank(); });
+  define("rankrun.size", [](Args args) -> ffi::Any { return group(args).size(); });
+  define("rankrun.local_rank", [](Args) -> ffi::Any { return current->placement.local_rank; });
+  define("rankrun.local_size", [](Args) -> ffi::Any { return current->placement.local_size; });
+  define("rankrun.attempt", [](Args) -> ffi::Any { return current->placement.attempt; });
+  define("rankrun.device", [](Args) -> ffi::Any { return dlpack_device(current->device); });
+  define("rankrun.stream", [](Args) -> ffi::Any { return current->device.stream(); });
+  define("rankrun.native_handle", [](Args args) -> ffi::Any { return group(args).native_handle(); });
+  define("rankrun.subgroup", [](Args args) -> ffi::Any {
+    const auto ranks = args[1].cast<ffi::Array<int>>();
+    return static_cast<void*>(&group(args).subgroup({ranks.begin(), ranks.end()}));
+  });
+}
+
+void define_collectives() {
+  define("rankrun.all_reduce", [](Args args) {
+    return result(group(args).all_reduce(tensor(args[1]), op(args[3]), optional_tensor(args[2])),
+                  args[2]);
+  });
+  define("rankrun.reduce_scatter", [](Args args) {
+    return result(
+        group(args).reduce_scatter(tensor(args[1]), op(args[3]), optional_tensor(args[2])),
+        args[2]);
+  });
+  define("rankrun.all_gather", [](Args args) {
+    return result(group(args).all_gather(tensor(args[1]), optional_tensor(args[2])), args[2]);
+  });
+  define("rankrun.all_to_all", [](Args args) {
+    return result(group(args).all_to_all(tensor(args[1]), optional_tensor(args[2])), args[2]);
+  });
+  define("rankrun.gather", [](Args args) {
+    return result(
+        group(args).gather(tensor(args[1]), args[3].cast<int>(), optional_tensor(args[2])),
+        args[2]);
+  });
+  define("rankrun.scatter", [](Args args) {
+    group(args).scatter(optional_tensor(args[1]), tensor(args[2]), args[3].cast<int>());
+    return ffi::Any();
+  });
+  define("rankrun.broadcast", [](Args args) {
+    group(args).broadcast(tensor(args[1]), args[2].cast<int>());
+    return ffi::Any();
+  });
+  define("rankrun.send", [](Args args) {
+    group(args).send(transfer(args, 1));
+    return ffi::Any();
+  });
+  define("rankrun.recv", [](Args args) {
+    group(args).recv(transfer(args, 1));
+    return ffi::Any();
+  });
+  define("rankrun.send_recv", [](Args args) {
+    group(args).send_recv(transfer(args, 1), transfer(args, 4));
+    return ffi::Any();
+  });
+  define("rankrun.barrier", [](Args args) {
+    group(args).barrier();
+    return ffi::Any();
+  });
+}
+
+}  // namespace
+
+void serve_modules(const RankContext& context) {
+  current.emplace(context);
+  define_placement();
+  define_collectives();
+  const DLDevice device = dlpack_device(context.device);
+  TVM_FFI_CHECK_SAFE_CALL(
+      TVMFFIEnvSetStream(device.device_type, device.device_id, context.device.stream(), nullptr));
+  TVM_FFI_CHECK_SAFE_CALL(
+      TVMFFIEnvSetDLPackManagedTensorAllocator(allocate, /*write_to_global_context=*/1, nullptr));
+}
+
+}  // namespace rankrun
