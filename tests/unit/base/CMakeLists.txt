@@ -1,0 +1,1 @@
+rankrun_test(base SOURCES base_test.cc LIBRARIES rankrun_base)

@@ -1,0 +1,1 @@
+rankrun_test(link SOURCES link_test.cc LIBRARIES rankrun_link)

@@ -1,0 +1,1 @@
+rankrun_test(supervisor SOURCES log_forwarder_test.cc LIBRARIES rankrun_supervisor)

@@ -1,0 +1,131 @@
+#include "worker/rendezvous/coordinator.h"
+
+#include <gtest/gtest.h>
+
+namespace rankrun {
+namespace {
+
+using Messages = std::vector<Message>;
+
+// Two pods that have joined.
+class CoordinatorTest : public testing::Test, public Coordinator::Effects {
+ protected:
+  CoordinatorTest() {
+    coordinator.on_join({.pod_index = 0, .pod_name = "pod-0", .node = "a"});
+    coordinator.on_join({.pod_index = 1, .pod_name = "pod-1", .node = "b"});
+  }
+
+  void send(int pod_index, const Message& message) override { sent[pod_index].push_back(message); }
+  void broadcast(const Message& message) override {
+    for (Messages& messages : sent) messages.push_back(message);
+  }
+  void tell_operator(Progress progress) override { told.push_back(std::move(progress)); }
+  void wait_for_cause() override { ++waits; }
+
+  void all_arrive(Barrier barrier, const std::string& from_rank_0 = "") {
+    coordinator.on_message(1, arrive_message(barrier, {"from 2"}));
+    coordinator.on_message(0, arrive_message(barrier, {from_rank_0, "from 1"}));
+  }
+
+  void rank_fails(int rank, Reason reason) {
+    coordinator.on_message(rank, {Kind::Fail, {encode(Failure{.reason = reason, .rank = rank})}});
+  }
+
+  std::vector<Messages> sent{2};
+  std::vector<Progress> told;
+  int waits = 0;
+  Coordinator coordinator{2, *this};
+};
+
+TEST_F(CoordinatorTest, ABarrierDeliversEachNewEntryOnce) {
+  coordinator.on_message(1, {Kind::Put, {"key", "value"}});
+  coordinator.on_message(1, arrive_message(Barrier::Plain, {""}));
+  EXPECT_TRUE(sent[0].empty());
+  coordinator.on_message(0, arrive_message(Barrier::Plain, {""}));
+  all_arrive(Barrier::Plain);
+  const Messages expected = {{Kind::Put, {"key", "value"}}, {Kind::Release}, {Kind::Release}};
+  EXPECT_EQ(sent, std::vector(2, expected));
+}
+
+TEST_F(CoordinatorTest, OnlyPodZeroGetsContributionsInRankOrder) {
+  all_arrive(Barrier::Gather, "from 0");
+  EXPECT_EQ(sent[0], (Messages{{Kind::Release, {"from 0", "from 1", "from 2"}}}));
+  EXPECT_EQ(sent[1], (Messages{{Kind::Release}}));
+}
+
+TEST_F(CoordinatorTest, ComputingDoesNotWaitForTheOperator) {
+  all_arrive(Barrier::Met);
+  EXPECT_EQ(told.at(0).milestone, Milestone::Met);
+  EXPECT_EQ(sent[1], (Messages{{Kind::Release}}));
+}
+
+TEST_F(CoordinatorTest, PublishingWaitsForTheGrant) {
+  all_arrive(Barrier::Commit);
+  EXPECT_EQ(told.at(0).milestone, Milestone::Staged);
+  EXPECT_TRUE(sent[1].empty());
+  coordinator.on_verdict(Milestone::Staged, Verdict::Proceed);
+  EXPECT_EQ(sent[1], (Messages{{Kind::Release}}));
+}
+
+TEST_F(CoordinatorTest, ARefusedGrantEndsTheAttempt) {
+  all_arrive(Barrier::Commit);
+  coordinator.on_verdict(Milestone::Staged, Verdict::Stop);
+  EXPECT_EQ(sent[1], (Messages{{Kind::Fail}}));
+  EXPECT_TRUE(coordinator.finished());
+}
+
+TEST_F(CoordinatorTest, AGrantThatComesAfterAFailureReleasesNobody) {
+  all_arrive(Barrier::Commit);
+  rank_fails(1, Reason::Signal);
+  coordinator.on_verdict(Milestone::Staged, Verdict::Proceed);
+  ASSERT_EQ(sent[0].size(), 1);
+  EXPECT_EQ(sent[0][0].kind, Kind::Fail);
+}
+
+TEST_F(CoordinatorTest, APodLostAfterPublishingDoesNotUndoSuccess) {
+  all_arrive(Barrier::Done, encode(Summary{{{"call", 2.5}}, "/out/report.json"}));
+  coordinator.on_lost(1, "gone");
+  ASSERT_EQ(told.size(), 1);
+  EXPECT_EQ(told[0].report, "/out/report.json");
+  EXPECT_EQ(told[0].timings.at("call"), 2.5);
+  EXPECT_FALSE(coordinator.finished());
+  coordinator.on_verdict(Milestone::Succeeded, Verdict::Proceed);
+  EXPECT_EQ(sent[0], (Messages{{Kind::Succeed}}));
+  EXPECT_TRUE(coordinator.finished());
+}
+
+TEST_F(CoordinatorTest, BlamesTheCauseAndNotTheEchoThatCameFirst) {
+  rank_fails(0, Reason::CollectiveError);
+  rank_fails(1, Reason::Signal);
+  coordinator.on_no_cause();
+  ASSERT_EQ(told.size(), 1);
+  EXPECT_EQ(told[0].failure->rank, 1);
+}
+
+TEST_F(CoordinatorTest, ACollectiveErrorWithNoOtherCauseStands) {
+  rank_fails(1, Reason::CollectiveError);
+  rank_fails(0, Reason::CollectiveError);
+  EXPECT_EQ(waits, 1);
+  coordinator.on_no_cause();
+  EXPECT_EQ(told.at(0).failure->rank, 1);
+}
+
+TEST_F(CoordinatorTest, ALostPodIsNamedAndNoRankIsGuessed) {
+  coordinator.on_lost(1, "gone");
+  const Failure& failure = told.at(0).failure.value();
+  EXPECT_EQ(failure.reason, Reason::PodLost);
+  EXPECT_EQ(failure.pod, "pod-1");
+  EXPECT_EQ(failure.node, "b");
+  EXPECT_EQ(failure.rank, std::nullopt);
+}
+
+TEST_F(CoordinatorTest, RefusesWhatBreaksTheProtocol) {
+  EXPECT_THROW(coordinator.on_join({.pod_index = 1}), Error);
+  EXPECT_THROW(coordinator.on_message(0, {Kind::Put, {"key"}}), Error);
+  coordinator.on_message(0, arrive_message(Barrier::Plain, {""}));
+  EXPECT_THROW(coordinator.on_message(0, arrive_message(Barrier::Plain, {""})), Error);
+  EXPECT_THROW(coordinator.on_message(1, arrive_message(Barrier::Commit, {""})), Error);
+}
+
+}  // namespace
+}  // namespace rankrun

@@ -1,0 +1,87 @@
+#include <gtest/gtest.h>
+
+#include <rapidcheck/gtest.h>
+
+#include <map>
+
+#include "worker/rendezvous/message.h"
+#include "worker/rendezvous/pmi.h"
+
+namespace rankrun {
+namespace {
+
+RC_GTEST_PROP(Messages, ReadBackWholeAndNotBefore, (const std::vector<std::string>& fields)) {
+  const Message message{Kind::Put, fields};
+  const std::string bytes = encode(message);
+
+  std::string_view part = std::string_view(bytes).substr(0, *rc::gen::inRange(0UL, bytes.size()));
+  RC_ASSERT(!take_message(part, kMaxMessageBytes).has_value());
+
+  const std::string stream = bytes + "next";
+  std::string_view rest = stream;
+  RC_ASSERT(take_message(rest, kMaxMessageBytes).value().fields == fields);
+  RC_ASSERT(std::string(rest) == "next");
+}
+
+RC_GTEST_PROP(Messages, DamageIsRefusedOrReadExactly, (const std::vector<std::string>& fields)) {
+  std::string bytes = encode(Message{Kind::Put, fields});
+  bytes[*rc::gen::inRange(0UL, bytes.size())] = *rc::gen::arbitrary<char>();
+  std::string_view rest = bytes;
+  try {
+    const auto message = take_message(rest, kMaxMessageBytes);
+    RC_ASSERT((message ? encode(*message) : "") + std::string(rest) == bytes);
+  } catch (const Error&) {
+    RC_ASSERT(rest.size() == bytes.size());
+  }
+}
+
+TEST(Messages, ALongOneIsRefusedByItsLengthAlone) {
+  std::string_view length("\x01\x01\x00\x00", 4);
+  EXPECT_THROW(take_message(length, 256), Error);
+  EXPECT_EQ(take_message(length, 257), std::nullopt);
+}
+
+struct RecordingHost : PmiHost {
+  void put(const std::string& key, const std::string& value) override { store[key] = value; }
+  std::optional<std::string> get(const std::string& key) override {
+    return store.contains(key) ? std::optional(store[key]) : std::nullopt;
+  }
+  void enter_barrier() override { ++barriers; }
+  void abort(int code) override { exit_code = code; }
+
+  std::map<std::string, std::string> store;
+  int barriers = 0;
+  int exit_code = 0;
+};
+
+TEST(Pmi, StoresValuesWithSpacesAndEqualsSigns) {
+  RecordingHost host;
+  EXPECT_EQ(serve_pmi("cmd=put kvsname=rankrun key=card value=a b key=c", 2, 1, host),
+            "cmd=put_result rc=0\n");
+  EXPECT_EQ(serve_pmi("cmd=get kvsname=rankrun key=card", 2, 1, host),
+            "cmd=get_result rc=0 value=a b key=c\n");
+  EXPECT_EQ(serve_pmi("cmd=get kvsname=rankrun key=c", 2, 1, host),
+            "cmd=get_result rc=-1 msg=key_not_found\n");
+}
+
+TEST(Pmi, MapsRanksToHosts) {
+  RecordingHost host;
+  for (const auto& [ranks, per_host, mapping] : {std::tuple(4, 1, "(vector,(0,4,1))"),
+                                                 {5, 2, "(vector,(0,2,2),(2,1,1))"},
+                                                 {3, 8, "(vector,(0,1,3))"}}) {
+    EXPECT_EQ(serve_pmi("cmd=get key=PMI_process_mapping", ranks, per_host, host),
+              fmt::format("cmd=get_result rc=0 value={}\n", mapping));
+  }
+}
+
+TEST(Pmi, LeavesBarriersAndAbortsToTheHost) {
+  RecordingHost host;
+  EXPECT_EQ(serve_pmi("cmd=barrier_in", 2, 1, host), "");
+  EXPECT_EQ(serve_pmi("cmd=abort exitcode=7", 2, 1, host), "");
+  EXPECT_EQ(host.barriers, 1);
+  EXPECT_EQ(host.exit_code, 7);
+  EXPECT_THROW(serve_pmi("mcmd=spawn", 2, 1, host), Error);
+}
+
+}  // namespace
+}  // namespace rankrun

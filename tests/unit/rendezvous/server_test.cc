@@ -1,0 +1,114 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "operator/api/credentials.h"
+#include "worker/rendezvous/coordinator_client.h"
+#include "worker/rendezvous/coordinator_server.h"
+
+namespace rankrun {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kPods = 40;
+
+struct Pod {
+  std::vector<Message> received;
+  std::string closed;
+  std::optional<CoordinatorClient> client;
+};
+
+// A coordinator of attempt 2, on loopback.
+class ServerTest : public testing::Test {
+ protected:
+  static Member member(int index) { return {"uid", 2, index, fmt::format("pod-{}", index)}; }
+  static std::string ticket(int index) { return pod_ticket("key", index, member(index).pod_uid); }
+
+  Pod& join(const Member& who, const std::string& token, const std::string& its_ticket) {
+    Pod& pod = pods.emplace_back();
+    pod.client.emplace(
+        loop, listener.endpoint, who, token, its_ticket,
+        [&pod](const Message& message) { pod.received.push_back(message); },
+        [&pod](const std::string& why) { pod.closed = why; });
+    EXPECT_TRUE(loop.run_until([&] { return !pod.received.empty() || !pod.closed.empty(); }, 60s));
+    return pod;
+  }
+
+  EventLoop loop;
+  Listener listener = listen_on("127.0.0.1");
+  std::vector<Progress> told;
+  CoordinatorServer server{loop,
+                           listener,
+                           {"uid", 2, kPods, "token", "key"},
+                           [this](Progress progress, const auto&) { told.push_back(std::move(progress)); }};
+  std::deque<Pod> pods;
+};
+
+TEST_F(ServerTest, EveryPodGetsEveryValue) {
+  for (int i = 0; i < kPods; ++i) {
+    Pod& pod = join(member(i), "token", ticket(i));
+    // Together more than a socket takes at once.
+    pod.client->send({Kind::Put, {std::to_string(i), std::string(100'000, static_cast<char>(i))}});
+    pod.client->send(arrive_message(Barrier::Plain, {""}));
+  }
+  const auto is_released = [](const Pod& pod) { return pod.received.size() == 3; };
+  ASSERT_TRUE(loop.run_until([&] { return std::ranges::all_of(pods, is_released); }, 60s));
+  for (const Pod& pod : pods) {
+    const Message& entries = pod.received[1];
+    ASSERT_EQ(entries.fields.size(), 2 * kPods);
+    for (size_t i = 0; i < entries.fields.size(); i += 2) {
+      ASSERT_EQ(entries.field(i + 1), std::string(100'000, static_cast<char>(entries.number(i))));
+    }
+  }
+}
+
+TEST_F(ServerTest, RefusesAllButTheAttemptsOwnPods) {
+  const char* wrong = "refused: the token or the pod's ticket is wrong";
+  EXPECT_EQ(join(member(1), "guess", ticket(1)).closed, wrong);
+  EXPECT_EQ(join(member(1), "token", ticket(2)).closed, wrong);
+  EXPECT_EQ(join({"uid", 2, 1, "superseded"}, "token", ticket(1)).closed, wrong);
+  EXPECT_EQ(join(member(kPods), "token", ticket(kPods)).closed, wrong);
+  EXPECT_EQ(join({"uid", 1, 1, "pod-1"}, "token", ticket(1)).closed,
+            "refused: this coordinator is not that of attempt 1");
+  EXPECT_EQ(join({"other", 2, 1, "pod-1"}, "token", ticket(1)).closed,
+            "refused: this coordinator belongs to another job");
+
+  EXPECT_EQ(join(member(1), "token", ticket(1)).received.at(0).kind, Kind::Welcome);
+  EXPECT_EQ(join(member(1), "token", ticket(1)).closed, "refused: pod 1 has already joined");
+  EXPECT_TRUE(told.empty());
+}
+
+TEST(Handshake, AnAnswerCannotBeReplayed) {
+  const Member member{"uid", 1, 0, "pod", "name", "node"};
+  const Admission admission{"uid", 1, 1, "token", "key"};
+  const Message hello = make_hello(member, "token", pod_ticket("key", 0, "pod"), "first");
+  EXPECT_EQ(check_hello(hello, admission, "first"), member);
+  EXPECT_THROW(check_hello(hello, admission, "second"), Error);
+}
+
+TEST_F(ServerTest, GarbageAndIdleConnectionsDoNotDisturbTheJob) {
+  int closed = 0;
+  std::deque<Connection> strangers;
+  for (int i = 0; i < 300; ++i) {
+    strangers.emplace_back(
+        loop, connect_to(listener.endpoint), [](std::string_view& bytes) { bytes = {}; },
+        [&](const std::string&) { ++closed; });
+  }
+  strangers.back().send(std::string("GET / HTTP/1.1\r\n\r\n"));
+  EXPECT_EQ(join(member(0), "token", ticket(0)).received.at(0).kind, Kind::Welcome);
+  EXPECT_TRUE(loop.run_until([&] { return closed >= 300 - kPods - 128; }, 5s));
+  EXPECT_TRUE(told.empty());
+}
+
+TEST_F(ServerTest, ADroppedConnectionFailsTheAttempt) {
+  const Pod& stays = join(member(0), "token", ticket(0));
+  join(member(1), "token", ticket(1)).client.reset();
+  ASSERT_TRUE(loop.run_until([&] { return stays.received.size() == 2; }, 60s));
+  EXPECT_EQ(decode_failure(stays.received[1].field(0)).reason, Reason::PodLost);
+  EXPECT_EQ(told.at(0).milestone, Milestone::Failed);
+}
+
+}  // namespace
+}  // namespace rankrun

@@ -1,0 +1,77 @@
+#include "worker/cli/commands.h"
+
+#include <filesystem>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "operator/api/collisions.h"
+#include "operator/api/limits.h"
+#include "operator/api/manifest.h"
+#include "operator/base/crypto.h"
+#include "operator/base/text.h"
+#include "worker/cli/launcher.h"
+#include "worker/supervisor/log.h"
+
+namespace rankrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Where the manifest's relative paths start. One that comes through a pipe has no folder.
+fs::path folder_of(const std::string& path) {
+  if (path == "-" || path.starts_with("/dev/")) return fs::current_path();
+  return fs::canonical(fs::absolute(path).parent_path());
+}
+
+// Says why, and returns no job, if the manifest is not valid.
+std::vector<Job> read_manifest(const std::string& path) {
+  try {
+    std::vector<Job> jobs =
+        parse_manifest(read_file(path == "-" ? "/dev/stdin" : path, kMaxManifestBytes));
+    for (const Job& job : jobs) check_collisions(job, folder_of(path).string());
+    return jobs;
+  } catch (const Error& error) {
+    say("{}", error.reason() == Reason::InvalidSpec ? error.within(path).what() : error.what());
+    return {};
+  }
+}
+
+void print_outcome(const Job& job, const Status& status) {
+  if (status.failure) return say("{}: failed: {}", job.name, describe(*status.failure));
+  say("{}: succeeded in {:.2f} s", job.name,
+      Seconds(*status.completion_time - *status.start_time).count());
+  if (!status.report.empty()) say("{}: report: {}", job.name, status.report);
+}
+
+}  // namespace
+
+int run_command(const std::string& manifest_path, bool print_json) {
+  std::vector<Job> jobs = read_manifest(manifest_path);
+  if (jobs.empty()) return kInvalid;
+  fs::current_path(folder_of(manifest_path));
+
+  for (Job& job : jobs) {
+    if (job.name.empty()) job.name = job.generate_name + random_hex(3).substr(1);
+    if (job.spec.suspend) say("{}: spec.suspend has no effect on a local run", job.name);
+    const Status status = run_locally(job);
+    print_outcome(job, status);
+    if (print_json) {
+      fmt::print("{}\n", Json(status).dump(-1, ' ', false, Json::error_handler_t::replace));
+      std::fflush(stdout);
+    }
+    if (status.phase != Phase::Succeeded) return kFailed;
+  }
+  return kSucceeded;
+}
+
+int validate_command(const std::string& manifest_path) {
+  const std::vector<Job> jobs = read_manifest(manifest_path);
+  for (const Job& job : jobs) {
+    fmt::print("{} is valid: {} in {}\n", job.name.empty() ? job.generate_name : job.name,
+               counted(job.spec.ranks, "rank"), counted(pod_count(job.spec), "pod"));
+  }
+  return jobs.empty() ? kInvalid : kSucceeded;
+}
+
+}  // namespace rankrun

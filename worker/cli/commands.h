@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+// The commands of `rankrun`. Each returns the program's exit code.
+namespace rankrun {
+
+inline constexpr int kSucceeded = 0;
+inline constexpr int kFailed = 1;
+inline constexpr int kInvalid = 2;
+
+// Runs the manifest's jobs one after another, until one fails. The path "-" is standard input.
+int run_command(const std::string& manifest_path, bool print_json);
+
+int validate_command(const std::string& manifest_path);
+
+}  // namespace rankrun

@@ -1,0 +1,150 @@
+#include "worker/cli/launcher.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+#include <filesystem>
+
+#include "operator/api/credentials.h"
+#include "operator/api/worker_env.h"
+#include "operator/base/crypto.h"
+#include "operator/base/text.h"
+#include "worker/cli/local_operator.h"
+#include "worker/supervisor/log.h"
+#include "worker/supervisor/process.h"
+#include "worker/supervisor/signals.h"
+
+namespace rankrun {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* kLoopback = "127.0.0.1";
+constexpr int kServerThreads = 4;
+
+// How long ranks get between SIGTERM and SIGKILL.
+constexpr auto kGracePeriod = 10s;
+
+std::string host_name() {
+  utsname machine{};
+  ::uname(&machine);
+  return machine.nodename;
+}
+
+class Launcher {
+ public:
+  explicit Launcher(Job job)
+      : job_(std::move(job)),
+        signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGCHLD},
+                 [this](int signal) { on_signal(signal); }),
+        operator_(job_.spec, [this] { loop_.post([this] { on_progress(); }); }),
+        server_(kLoopback, 0, operator_.installation_key(), operator_, kServerThreads) {}
+
+  Status run() {
+    const int pods = pod_count(job_.spec);
+    say("{}: starting {} in {}", job_.name, counted(job_.spec.ranks, "rank"),
+        counted(pods, "local pod"));
+    const Fd job_file = memory_file(encode_worker_job(job_));
+    for (int pod = 0; pod < pods; ++pod) start_supervisor(pod, job_file);
+    watch_deadlines();
+    loop_.run_until([this] { return ended_ == supervisors_.size(); });
+    return operator_.status();
+  }
+
+ private:
+  void start_supervisor(int pod, const Fd& job_file) {
+    namespace env = worker_env;
+    Environment environment = own_environment();
+    environment[env::kJobFile] = "/proc/self/fd/3";
+    environment[env::kToken] = job_token(operator_.installation_key(), job_.uid);
+    environment[env::kOperator] = fmt::format("{}:{}", kLoopback, server_.port());
+    environment[env::kPodIndex] = std::to_string(pod);
+    environment[env::kPodName] = pod_name(pod);
+    environment[env::kPodUid] = random_hex(16);
+    environment[env::kPodIp] = kLoopback;
+    environment[env::kNodeName] = host_name();
+    environment[env::kWorkFolder] = work_folder(pod);
+    supervisors_.emplace_back(Process::Options{
+        .arguments = {rankrun_program(), "worker", "--launcher", std::to_string(::getpid())},
+        .environment = std::move(environment),
+        .descriptors = {job_file.get()}});
+  }
+
+  std::string pod_name(size_t pod) const { return fmt::format("{}-{}", job_.name, pod); }
+
+  std::string work_folder(size_t pod) const {
+    return std::filesystem::temp_directory_path() / fmt::format("rankrun-{}-{}", job_.uid, pod);
+  }
+
+  void on_progress() {
+    if (operator_.status().phase == Phase::Running && !std::exchange(has_met_, true)) {
+      say("{}: all ranks have met", job_.name);
+    }
+  }
+
+  void watch_deadlines() {
+    const bool had_ended = is_terminal(operator_.status().phase);
+    if (const std::optional<Time> next = operator_.enforce_deadlines()) {
+      const auto delay = std::min<Time::duration>(*next - now(), 1h);
+      deadline_timer_ = loop_.after(delay, [this] { watch_deadlines(); });
+    } else if (!had_ended && is_terminal(operator_.status().phase)) {
+      stop_supervisors();
+    }
+  }
+
+  void on_signal(int signal) {
+    if (signal == SIGCHLD) return reap();
+    operator_.fail({.reason = Reason::Interrupted, .message = "the run was interrupted"});
+    stop_supervisors();
+  }
+
+  void reap() {
+    for (size_t pod = 0; pod < supervisors_.size(); ++pod) {
+      if (supervisors_[pod].has_ended()) continue;
+      const std::optional<int> status = supervisors_[pod].poll();
+      if (!status) continue;
+      ++ended_;
+      std::error_code ignored;
+      std::filesystem::remove_all(work_folder(pod), ignored);
+      if (is_terminal(operator_.status().phase)) continue;
+
+      Failure failure = failure_of(*status);
+      failure.reason = Reason::PodLost;
+      failure.message = fmt::format("the supervisor of pod {} {}", pod, failure.message);
+      failure.pod = pod_name(pod);
+      failure.node = host_name();
+      operator_.fail(std::move(failure));
+      stop_supervisors();
+    }
+  }
+
+  // A supervisor passes the first SIGTERM on to its ranks, and kills them at the second.
+  void stop_supervisors() {
+    for (const Process& supervisor : supervisors_) supervisor.signal(SIGTERM);
+    grace_timer_ = loop_.after(kGracePeriod, [this] { stop_supervisors(); });
+  }
+
+  const Job job_;
+  EventLoop loop_;
+  Signals signals_;
+  LocalOperator operator_;
+  link::Server server_;
+  std::deque<Process> supervisors_;
+  size_t ended_ = 0;
+  bool has_met_ = false;
+  EventLoop::Handle deadline_timer_;
+  EventLoop::Handle grace_timer_;
+};
+
+}  // namespace
+
+Status run_locally(Job job) {
+  job.uid = random_hex(16);
+  job.spec.suspend = false;
+  return Launcher(std::move(job)).run();
+}
+
+}  // namespace rankrun

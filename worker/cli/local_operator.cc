@@ -1,0 +1,46 @@
+#include "worker/cli/local_operator.h"
+
+#include "operator/base/crypto.h"
+#include "operator/policy/deadlines.h"
+#include "operator/policy/lifecycle.h"
+#include "operator/policy/workers.h"
+
+namespace rankrun {
+
+LocalOperator::LocalOperator(Spec spec, std::function<void()> on_progress)
+    : spec_(std::move(spec)),
+      on_progress_(std::move(on_progress)),
+      installation_key_(random_hex(32)) {
+  policy::follow_spec(status_, spec_, now());
+  status_.observed_generation = 1;
+  status_.scheduled_time = now();
+}
+
+Status LocalOperator::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+void LocalOperator::fail(Failure failure) {
+  const std::lock_guard lock(mutex_);
+  policy::fail(status_, std::move(failure), now());
+}
+
+std::optional<Time> LocalOperator::enforce_deadlines() {
+  const std::lock_guard lock(mutex_);
+  return policy::enforce_deadlines(status_, spec_, now());
+}
+
+Location LocalOperator::locate(const LocateRequest& request) {
+  const std::lock_guard lock(mutex_);
+  return policy::locate(status_, request, installation_key_);
+}
+
+Verdict LocalOperator::advance(const Progress& progress) {
+  const std::lock_guard lock(mutex_);
+  const Verdict verdict = policy::advance(status_, progress, now());
+  on_progress_();
+  return verdict;
+}
+
+}  // namespace rankrun

@@ -1,0 +1,75 @@
+#include <CLI/CLI.hpp>
+
+#include "operator/api/worker_env.h"
+#include "operator/base/error.h"
+#include "operator/base/version.h"
+#include "worker/cli/commands.h"
+#include "worker/rank/template.h"
+#include "worker/supervisor/log.h"
+#include "worker/supervisor/supervisor.h"
+
+namespace rankrun {
+namespace {
+
+CLI::App* add_worker(CLI::App& app, SupervisorOptions& options) {
+  namespace env = worker_env;
+  CLI::App* worker = app.add_subcommand("worker", "A pod's entry point");
+  const auto add = [&](const char* flag, auto& value, const char* variable, const char* help) {
+    return worker->add_option(flag, value, help)->envname(variable)->required();
+  };
+  add("--job-file", options.job_file, env::kJobFile, "The job, as JSON");
+  add("--token", options.token, env::kToken, "The job's token");
+  add("--operator", options.operator_endpoint, env::kOperator, "The operator's HOST:PORT");
+  add("--pod-index", options.pod_index, env::kPodIndex, "This pod's place in the job");
+  add("--pod-name", options.pod_name, env::kPodName, "This pod's name");
+  add("--pod-uid", options.pod_uid, env::kPodUid, "This pod's UID");
+  add("--pod-ip", options.pod_ip, env::kPodIp, "The address at which other pods reach this one");
+  add("--node", options.node, env::kNodeName, "The node's name");
+  add("--work-dir", options.work_folder, env::kWorkFolder, "A writable folder for this pod");
+  add("--failure-file", options.failure_file, env::kFailureFile, "Where a failure is written")
+      ->required(false);
+  worker->add_option("--launcher", options.launcher)->group("");
+  return worker;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Runs distributed jobs, on this machine or in pods.", "rankrun");
+  app.set_version_flag("--version", std::string(version()));
+  app.require_subcommand(1);
+
+  std::string manifest;
+  const char* manifest_help = "A RankJob manifest, or - for standard input";
+  bool print_json = false;
+  CLI::App* run = app.add_subcommand("run", "Run a job on this machine");
+  run->add_option("manifest", manifest, manifest_help)->required();
+  run->add_flag("--json", print_json, "Print the final status on standard output");
+
+  CLI::App* validate = app.add_subcommand("validate", "Check a manifest without running it");
+  validate->add_option("manifest", manifest, manifest_help)->required();
+
+  SupervisorOptions worker_options;
+  const CLI::App* worker = add_worker(app, worker_options);
+  app.add_subcommand("template")->group("");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kSucceeded : kInvalid;
+  }
+  if (run->parsed()) return run_command(manifest, print_json);
+  if (validate->parsed()) return validate_command(manifest);
+  if (worker->parsed()) return supervise(worker_options) ? kSucceeded : kFailed;
+  return run_template();
+}
+
+}  // namespace
+}  // namespace rankrun
+
+int main(int argc, char** argv) {
+  try {
+    return rankrun::run(argc, argv);
+  } catch (...) {
+    rankrun::say("{}", rankrun::current_error().what());
+    return rankrun::kFailed;
+  }
+}

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "worker/rank/supervisor_link.h"
+#include "worker/storage/storage.h"
+
+namespace rankrun {
+
+// One rank's part in making an attempt's outputs visible. Nothing is replaced until every rank has
+// staged all it has and the operator has granted the commit; then the old report goes, the outputs
+// appear, and the new report comes last. The supervisor learns of all staging, to sweep it up after
+// a failure.
+class Publication {
+ public:
+  Publication(SupervisorLink& link, storage::Writer writer)
+      : link_(link), writer_(std::move(writer)) {}
+
+  // `pieces` must stay valid until publish() returns.
+  void stage_output(const storage::Uri& uri, storage::Pieces pieces);
+  void stage_report(const storage::Uri& uri, std::string text);
+
+  // Every rank calls this, whether it staged anything or not.
+  void publish();
+
+ private:
+  std::unique_ptr<storage::Staged> stage(const storage::Uri& uri, storage::Pieces pieces);
+
+  SupervisorLink& link_;
+  storage::Writer writer_;
+  std::unique_ptr<storage::Staged> output_;
+  std::optional<storage::Uri> report_uri_;
+  std::string report_text_;
+  std::span<const std::byte> report_bytes_;
+  std::unique_ptr<storage::Staged> report_;
+};
+
+}  // namespace rankrun

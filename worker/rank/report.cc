@@ -1,0 +1,80 @@
+#include "worker/rank/report.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "worker/storage/checksum.h"
+
+namespace rankrun {
+namespace {
+
+// Keys stay in the order in which a reader wants them.
+using Ordered = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+
+std::string dump(const Ordered& json, int indent) {
+  return json.dump(indent, ' ', false, Ordered::error_handler_t::replace);
+}
+
+Ordered output_entry(int rank, const OutputRecord& output) {
+  Ordered tensors = Ordered::array();
+  for (const Tensor& tensor : output.tensors) {
+    tensors.push_back({{"dtype", name_of(tensor.dtype)}, {"shape", tensor.shape}});
+  }
+  return {{"rank", rank},
+          {"uri", output.uri},
+          {"size", output.size},
+          {"checksum", {{"algorithm", storage::kChecksumAlgorithm}, {"value", output.checksum}}},
+          {"tensors", tensors}};
+}
+
+}  // namespace
+
+std::string encode(const RankRecord& record) {
+  Ordered json = {{"module", record.module_sha256},
+                  {"rank",
+                   {{"rank", record.rank},
+                    {"pod", record.pod},
+                    {"node", record.node},
+                    {"device", record.device},
+                    {"timings", record.timings}}}};
+  if (record.output) json["output"] = output_entry(record.rank, *record.output);
+  return dump(json, -1);
+}
+
+Report make_report(const Job& job, int attempt, const std::string& module_name,
+                   const std::string& transport, std::span<const std::string> records) {
+  Report report;
+  std::string module_sha256;
+  Ordered ranks = Ordered::array();
+  Ordered outputs = Ordered::array();
+  for (const std::string& text : records) {
+    const Ordered record = Ordered::parse(text);
+    if (ranks.empty()) module_sha256 = record.at("module");
+    if (record.at("module") != module_sha256) {
+      throw Error(Reason::BadModule,
+                  "module {} is not the same file for ranks 0 and {}: it changed while the job "
+                  "started, or differs between nodes",
+                  module_name, ranks.size());
+    }
+    for (const auto& [stage, seconds] : record.at("rank").at("timings").get<Timings>()) {
+      report.slowest[stage] = std::max(report.slowest[stage], seconds);
+    }
+    ranks.push_back(record.at("rank"));
+    if (record.contains("output")) outputs.push_back(record.at("output"));
+  }
+
+  const Ordered json = {{"formatVersion", kFormatVersion},
+                        {"job", {{"name", job.name}, {"uid", job.uid}}},
+                        {"attempt", attempt},
+                        {"module", {{"uri", module_name}, {"sha256", module_sha256}}},
+                        {"transport", transport},
+                        {"outputs", outputs},
+                        {"ranks", ranks}};
+  report.text = dump(json, 2) + '\n';
+  return report;
+}
+
+}  // namespace rankrun

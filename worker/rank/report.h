@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "operator/api/job.h"
+#include "operator/api/status.h"
+#include "worker/tensor/tensor.h"
+
+// The job's report. docs/report.md gives its format.
+namespace rankrun {
+
+struct OutputRecord {
+  std::string uri;  // Redacted.
+  size_t size = 0;
+  std::string checksum;
+  std::vector<Tensor> tensors;  // Only their dtypes and shapes are read.
+};
+
+// What one rank contributes.
+struct RankRecord {
+  int rank = 0;
+  std::string pod;
+  std::string node;
+  std::string device;
+  std::string module_sha256;
+  Timings timings;
+  std::optional<OutputRecord> output;
+};
+
+std::string encode(const RankRecord& record);
+
+struct Report {
+  std::string text;
+  Timings slowest;  // For each stage, the longest time of any rank.
+};
+
+// Joins every rank's encoded record. Throws BadModule if the ranks did not run the same module.
+Report make_report(const Job& job, int attempt, const std::string& module_name,
+                   const std::string& transport, std::span<const std::string> records);
+
+}  // namespace rankrun

@@ -1,0 +1,39 @@
+#include "worker/rank/setup.h"
+
+#include "worker/rendezvous/message.h"
+
+namespace rankrun {
+
+Placement place(const Setup& setup, int rank, int attempt) {
+  const int world_size = setup.job.spec.ranks;
+  const RankRange pod = ranks_of_pod(setup.job.spec, setup.pod_index);
+  const RankRange host = setup.single_machine ? RankRange{0, world_size} : pod;
+  return {.rank = rank,
+          .world_size = world_size,
+          .attempt = attempt,
+          .local_rank = rank - pod.first,
+          .local_size = pod.count,
+          .host_rank = rank - host.first,
+          .host_size = host.count,
+          .single_machine = setup.single_machine};
+}
+
+// Not JSON, since a folder's name can be any bytes.
+std::string encode(const Setup& setup) {
+  return encode(Message{.fields = {encode_worker_job(setup.job), std::to_string(setup.pod_index),
+                                   setup.pod_name, setup.node, setup.base_folder, setup.work_folder,
+                                   setup.single_machine ? "1" : "0"}});
+}
+
+Setup decode_setup(std::string_view text) {
+  const Message message = take_message(text, kMaxMessageBytes).value();
+  return {.job = decode_worker_job(message.field(0)),
+          .pod_index = message.number(1),
+          .pod_name = message.field(2),
+          .node = message.field(3),
+          .base_folder = message.field(4),
+          .work_folder = message.field(5),
+          .single_machine = message.number(6) != 0};
+}
+
+}  // namespace rankrun

@@ -1,0 +1,37 @@
+#include "worker/rank/shards.h"
+
+#include "operator/base/error.h"
+#include "worker/tensor/shard.h"
+
+namespace rankrun {
+
+std::vector<Tensor> fetch_shard(const storage::Uri& uri) {
+  try {
+    const auto source = storage::open(uri);
+    return read_shard(
+        source->size(),
+        [&](uint64_t offset, std::span<std::byte> into) { source->read(offset, into); },
+        allocate_host);
+  } catch (const Error& error) {
+    // Storage names the file itself; the format's reader cannot.
+    const bool is_named = std::string_view(error.what()).contains(uri.redacted());
+    throw error.within(is_named ? "input" : "input " + uri.redacted());
+  }
+}
+
+EncodedShard::EncodedShard(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {
+  headers_.reserve(tensors_.size());
+  for (const Tensor& tensor : tensors_) {
+    const std::string& header = headers_.emplace_back(npy_header(tensor.dtype, tensor.shape));
+    pieces_.push_back(std::as_bytes(std::span(header)));
+    pieces_.emplace_back(tensor.data.get(), tensor.byte_count());
+  }
+}
+
+size_t EncodedShard::size() const {
+  size_t total = 0;
+  for (const auto piece : pieces_) total += piece.size();
+  return total;
+}
+
+}  // namespace rankrun

@@ -1,0 +1,43 @@
+#include "worker/rank/supervisor_link.h"
+
+#include <unistd.h>
+
+#include <array>
+
+namespace rankrun {
+
+void SupervisorLink::send(const Message& message) {
+  if (!write_all(socket_.get(), encode(message))) checked(-1, "reach the supervisor");
+}
+
+Message SupervisorLink::receive() {
+  while (true) {
+    std::string_view rest = received_;
+    if (auto message = take_message(rest, kMaxMessageBytes)) {
+      received_.erase(0, received_.size() - rest.size());
+      return std::move(*message);
+    }
+    std::array<char, 65536> block;
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(socket_.get(), block.data(), block.size()));
+    if (count <= 0) throw Error(Reason::SystemError, "the supervisor is gone");
+    received_.append(block.data(), count);
+  }
+}
+
+std::vector<std::string> SupervisorLink::pass(Barrier barrier, std::string contribution) {
+  send(arrive_message(barrier, {std::move(contribution)}));
+  return receive().fields;
+}
+
+void SupervisorLink::put(const std::string& key, const std::string& value) {
+  send({Kind::Put, {key, value}});
+}
+
+std::string SupervisorLink::get(const std::string& key) {
+  send({Kind::Get, {key}});
+  Message answer = receive();
+  if (answer.fields.empty()) throw Error(Reason::SystemError, "no rank has put the key {}", key);
+  return std::move(answer.fields[0]);
+}
+
+}  // namespace rankrun

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operator/base/fd.h"
+#include "worker/rendezvous/message.h"
+#include "worker/rendezvous/store.h"
+
+namespace rankrun {
+
+// A rank's blocking connection to its supervisor, for one thread at a time. Every call throws
+// SystemError if the supervisor is gone.
+class SupervisorLink final : public Store {
+ public:
+  explicit SupervisorLink(Fd socket) : socket_(std::move(socket)) {}
+
+  void send(const Message& message);
+  Message receive();
+
+  // Waits for all ranks. After Barrier::Gather, rank 0 gets their contributions in order.
+  std::vector<std::string> pass(Barrier barrier, std::string contribution = {});
+
+  void put(const std::string& key, const std::string& value) override;
+  void barrier() override { pass(Barrier::Plain); }
+  std::string get(const std::string& key) override;
+
+ private:
+  Fd socket_;
+  std::string received_;
+};
+
+}  // namespace rankrun

@@ -1,0 +1,124 @@
+#include "worker/rank/template.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <map>
+
+#include "worker/rank/rank.h"
+#include "worker/rank/sweeper.h"
+#include "worker/rank/template_channel.h"
+
+namespace rankrun {
+namespace {
+
+class Template {
+ public:
+  Template() {
+    // Orphans of ranks come here to be reaped, since a pod has no init process.
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    ::sigemptyset(&child_signal_);
+    ::sigaddset(&child_signal_, SIGCHLD);
+    ::sigprocmask(SIG_BLOCK, &child_signal_, nullptr);
+    child_events_ = Fd(checked(::signalfd(-1, &child_signal_, SFD_CLOEXEC), "watch for exits"));
+  }
+
+  ~Template() {
+    signal_children(SIGKILL);
+    for (const auto& [pid, order] : children_) ::waitpid(pid, nullptr, 0);
+  }
+
+  void serve() {
+    preload_rank(setup_);
+    std::array<pollfd, 2> watched{{{channel_.get(), POLLIN}, {child_events_.get(), POLLIN}}};
+    while (checked(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)), "poll")) {
+      if (watched[1].revents != 0) reap();
+      if (watched[0].revents == 0) continue;
+
+      std::vector<Fd> descriptors;
+      const std::optional<Order> order = receive_order(channel_.get(), descriptors);
+      if (!order) return;
+      if (order->task == Order::Task::Signal) {
+        signal_children(order->signal);
+      } else {
+        start(*order, descriptors);
+      }
+    }
+  }
+
+ private:
+  void start(const Order& order, std::vector<Fd>& descriptors) {
+    std::fflush(nullptr);
+    const pid_t pid = checked(::fork(), "start a rank");
+    // Both sides make the group, so that it exists whichever runs first.
+    ::setpgid(pid, pid);
+    if (pid == 0) become(order, descriptors);
+    children_[pid] = order;
+  }
+
+  [[noreturn]] void become(const Order& order, std::vector<Fd>& descriptors) noexcept {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::sigprocmask(SIG_UNBLOCK, &child_signal_, nullptr);
+    channel_ = Fd();
+    child_events_ = Fd();
+    SupervisorLink link(std::move(descriptors.at(0)));
+    if (order.task == Order::Task::StartSweeper) {
+      run_sweeper(link);
+    } else {
+      ::dup2(descriptors.at(2).get(), STDOUT_FILENO);
+      ::dup2(descriptors.at(2).get(), STDERR_FILENO);
+      std::setvbuf(stdout, nullptr, _IOLBF, 0);
+      run_rank(setup_, order.placement, link, descriptors.at(1).get());
+    }
+    std::fflush(nullptr);
+    ::_exit(0);
+  }
+
+  void signal_children(int signal) const {
+    for (const auto& [pid, order] : children_) ::kill(-pid, signal);
+  }
+
+  void reap() {
+    signalfd_siginfo event{};
+    checked(::read(child_events_.get(), &event, sizeof event), "watch for exits");
+    // A child is reaped only after its group is killed: until then nobody can reuse its id.
+    for (siginfo_t ended{};
+         ::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid != 0;
+         ended = {}) {
+      const auto child = children_.extract(ended.si_pid);
+      if (child) ::kill(-ended.si_pid, SIGKILL);
+      int status = 0;
+      ::waitpid(ended.si_pid, &status, 0);
+      if (child && child.mapped().task == Order::Task::StartRank) {
+        const Placement& placement = child.mapped().placement;
+        send_exit(channel_.get(), {placement.attempt, placement.rank, status});
+      }
+    }
+  }
+
+  static Setup read_setup() {
+    const Fd file(kTemplateSetupFd);
+    return decode_setup(read_file(fmt::format("/proc/self/fd/{}", file.get()), kMaxMessageBytes));
+  }
+
+  const Setup setup_ = read_setup();
+  Fd channel_{kTemplateChannelFd};
+  sigset_t child_signal_{};
+  Fd child_events_;
+  std::map<pid_t, Order> children_;
+};
+
+}  // namespace
+
+int run_template() {
+  Template().serve();
+  return 0;
+}
+
+}  // namespace rankrun

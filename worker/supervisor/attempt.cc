@@ -1,0 +1,160 @@
+#include "worker/supervisor/attempt.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+
+#include "worker/rendezvous/coordinator_client.h"
+#include "worker/rendezvous/coordinator_server.h"
+#include "worker/supervisor/operator_line.h"
+#include "worker/supervisor/pod_ranks.h"
+
+namespace rankrun {
+namespace {
+
+using namespace std::chrono_literals;
+using Result = Outcome::Result;
+
+constexpr auto kExitTime = 5s;  // For ranks to exit: one stuck in a driver may never.
+constexpr auto kSweepTime = 20s;
+constexpr auto kLastWordTime = 2s;  // For the operator to hear from a pod that must end.
+
+class Attempt {
+ public:
+  Attempt(const PodContext& pod, const Location& location) : pod_(pod), location_(location) {}
+
+  Outcome run() {
+    if (pod_.listener) start_coordinator();
+    join();
+    pod_.loop.run_until([this] { return outcome_ || pod_.shutdown != Shutdown::No; });
+    if (!ranks_) return outcome_.value_or(Outcome{});
+
+    ranks_->expect_exits();
+    if (!outcome_) shut_down();
+    end_ranks();
+    if (outcome_->result != Result::Succeeded) sweep();
+    if (coordinator_) let_coordinator_finish();
+    return *outcome_;
+  }
+
+ private:
+  void start_coordinator() {
+    const Job& job = pod_.setup.job;
+    const int pods = pod_count(job.spec);
+    line_.emplace(pod_.loop, pod_.client, pods);
+    coordinator_.emplace(
+        pod_.loop, *pod_.listener,
+        Admission{job.uid, location_.attempt, pods, pod_.token, location_.attempt_key},
+        [this](Progress progress, std::function<void(Verdict)> on_answer) {
+          progress.caller = pod_.caller;
+          progress.attempt = location_.attempt;
+          line_->advance(std::move(progress), std::move(on_answer));
+        });
+  }
+
+  void join() {
+    const Setup& setup = pod_.setup;
+    const Member member{setup.job.uid,       location_.attempt, setup.pod_index,
+                        pod_.caller.pod_uid, setup.pod_name,    setup.node};
+    const auto on_close = [this](const std::string& why) {
+      if (!outcome_) outcome_ = {ranks_ ? Result::Lost : Result::NotJoined, why};
+    };
+    try {
+      client_.emplace(
+          pod_.loop, location_.coordinator, member, pod_.token, location_.ticket,
+          [this](const Message& message) { on_message(message); }, on_close);
+    } catch (const Error& error) {
+      on_close(error.what());
+    }
+  }
+
+  void on_message(const Message& message) {
+    if (outcome_) return;
+    if (message.kind == Kind::Welcome) {
+      // Outside the connection's callback, where an error would pass for a lost coordinator.
+      start_ = pod_.loop.after({}, [this] { start_ranks(); });
+    } else if (message.kind == Kind::Succeed) {
+      outcome_ = {Result::Succeeded};
+    } else if (message.kind == Kind::Fail) {
+      outcome_ = {Result::Failed};
+      if (!message.fields.empty()) outcome_->failure = decode_failure(message.field(0));
+    } else {
+      ranks_.value().on_message(message);
+    }
+  }
+
+  void start_ranks() {
+    ranks_.emplace(pod_.loop, pod_.starter, pod_.setup, location_.attempt,
+                   [this](const Message& message) { client_->send(message); });
+  }
+
+  // The attempt may still succeed while the ranks take their time.
+  void shut_down() {
+    signal_ranks(SIGTERM);
+    pod_.loop.run_until([this] {
+      return ranks_->have_exited() || pod_.shutdown == Shutdown::Now ||
+             (outcome_ && outcome_->result == Result::Succeeded);
+    });
+    if (outcome_) return;
+    const Failure failure{.reason = Reason::PodLost,
+                          .message = fmt::format("pod {} was told to stop", pod_.setup.pod_index),
+                          .pod = pod_.setup.pod_name,
+                          .node = pod_.setup.node};
+    client_->send({Kind::Fail, {encode(failure)}});
+    outcome_ = {.result = Result::Failed, .failure = failure};
+  }
+
+  void end_ranks() {
+    const auto have_exited = [this] { return ranks_->have_exited(); };
+    if (outcome_->result == Result::Succeeded) {
+      ranks_->on_message({Kind::Release});
+      if (pod_.loop.run_until(have_exited, kExitTime)) return;
+    }
+    signal_ranks(SIGKILL);
+    pod_.loop.run_until(have_exited, kExitTime);
+  }
+
+  void signal_ranks(int signal) {
+    pod_.starter.order({.task = Order::Task::Signal, .signal = signal});
+  }
+
+  void sweep() {
+    const std::vector<Message> staging = ranks_->staging();
+    if (staging.empty()) return;
+    auto [ours, theirs] = socket_pair(SOCK_STREAM);
+    pod_.starter.order({.task = Order::Task::StartSweeper}, std::array{theirs.get()});
+    theirs = Fd();
+
+    bool swept = false;
+    Connection sweeper(
+        pod_.loop, std::move(ours), [](std::string_view& bytes) { bytes = {}; },
+        [&](const std::string&) { swept = true; });
+    for (const Message& message : staging) sweeper.send(message);
+    sweeper.send(Message{Kind::Release});
+    if (!pod_.loop.run_until([&] { return swept; }, kSweepTime)) signal_ranks(SIGKILL);
+  }
+
+  void let_coordinator_finish() {
+    const auto finished = [this] { return coordinator_->finished(); };
+    pod_.loop.run_until([&] { return finished() || pod_.shutdown != Shutdown::No; });
+    if (pod_.shutdown == Shutdown::Graceful) pod_.loop.run_until(finished, kLastWordTime);
+  }
+
+  const PodContext& pod_;
+  const Location& location_;
+  std::optional<CoordinatorServer> coordinator_;
+  std::optional<OperatorLine> line_;
+  std::optional<CoordinatorClient> client_;
+  EventLoop::Handle start_;
+  std::optional<PodRanks> ranks_;
+  std::optional<Outcome> outcome_;
+};
+
+}  // namespace
+
+Outcome run_attempt(const PodContext& pod, const Location& location) {
+  return Attempt(pod, location).run();
+}
+
+}  // namespace rankrun

@@ -1,0 +1,82 @@
+#include "worker/supervisor/operator_line.h"
+
+#include <algorithm>
+#include <random>
+
+#include "worker/supervisor/log.h"
+
+namespace rankrun {
+
+using namespace std::chrono_literals;
+
+OperatorLine::OperatorLine(EventLoop& loop, link::Client client, int pod_count)
+    : loop_(loop),
+      client_(std::move(client)),
+      least_pause_(std::max<Seconds>(5ms, pod_count * 500us)),
+      thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+
+void OperatorLine::locate(LocateRequest request, std::function<void(const Location&)> on_answer) {
+  ask([this, request = std::move(request),
+       on_answer = std::move(on_answer)]() -> EventLoop::Callback {
+    const Location location = client_.locate(request);
+    if (location.verdict == Verdict::Wait) return nullptr;
+    return [on_answer, location] { on_answer(location); };
+  });
+}
+
+void OperatorLine::advance(Progress progress, std::function<void(Verdict)> on_answer) {
+  ask([this, progress = std::move(progress),
+       on_answer = std::move(on_answer)]() -> EventLoop::Callback {
+    const Verdict verdict = client_.advance(progress);
+    if (verdict == Verdict::Wait) return nullptr;
+    return [on_answer, verdict] { on_answer(verdict); };
+  });
+}
+
+void OperatorLine::ask(Question question) {
+  const std::lock_guard lock(mutex_);
+  questions_.push_back(std::move(question));
+  changed_.notify_one();
+}
+
+void OperatorLine::serve(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [this] { return !questions_.empty(); })) {
+    const Question question = std::move(questions_.front());
+    questions_.pop_front();
+    lock.unlock();
+    insist(question, stop);
+    lock.lock();
+  }
+}
+
+void OperatorLine::insist(const Question& question, const std::stop_token& stop) {
+  const auto start = EventLoop::Clock::now();
+  std::minstd_rand random(std::random_device{}());
+  std::string last_trouble;
+  while (!stop.stop_requested()) {
+    try {
+      if (EventLoop::Callback answer = question()) return deliver(std::move(answer));
+    } catch (...) {
+      const Error error = current_error();
+      if (error.reason() == Reason::AccessDenied) return deliver([error] { throw Error(error); });
+      if (std::exchange(last_trouble, error.what()) != error.what()) {
+        say("{}; trying again", error.what());
+      }
+    }
+    // The pause grows with the wait, so it adds at most a twentieth to it.
+    const Seconds waited = EventLoop::Clock::now() - start;
+    const Seconds pause = std::max(least_pause_, std::min<Seconds>(waited / 20, 2s));
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, stop, pause * std::uniform_real_distribution(0.5, 1.0)(random),
+                      [] { return false; });
+  }
+}
+
+void OperatorLine::deliver(EventLoop::Callback answer) {
+  loop_.post([alive = std::weak_ptr(alive_), answer = std::move(answer)] {
+    if (!alive.expired()) answer();
+  });
+}
+
+}  // namespace rankrun

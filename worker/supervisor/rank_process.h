@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "worker/rendezvous/connection.h"
+#include "worker/rendezvous/pmi.h"
+#include "worker/supervisor/log_forwarder.h"
+#include "worker/supervisor/template_process.h"
+
+namespace rankrun {
+
+// The supervisor's end of one rank: its control socket, its PMI socket and its output.
+class RankProcess final : private PmiHost {
+ public:
+  // What the rank needs of its pod.
+  class Pod {
+   public:
+    virtual ~Pod() = default;
+    virtual void put(const std::string& key, const std::string& value) = 0;
+    virtual std::optional<std::string> get(const std::string& key) const = 0;
+    virtual void arrive(int local_rank, const Message& arrival) = 0;
+    virtual void fail(Failure failure) = 0;
+  };
+
+  // Has the template start the rank. Each `ranks_per_host` consecutive ranks share memory.
+  RankProcess(EventLoop& loop, TemplateProcess& starter, const Placement& placement,
+              int ranks_per_host, Pod& pod);
+
+  // Lets the rank go on from the barrier at which it waits.
+  void release(const Message& message);
+
+  // The template has seen the process end. That is reported to the pod as a failure.
+  void on_exit(int wait_status);
+  bool has_exited() const { return has_exited_; }
+
+  // The Staging messages that it has sent.
+  const std::vector<Message>& staging() const { return staging_; }
+
+ private:
+  void on_message(const Message& message);
+  void read_pmi(std::string_view& bytes);
+  void fail(Failure failure);
+
+  void put(const std::string& key, const std::string& value) override { pod_.put(key, value); }
+  std::optional<std::string> get(const std::string& key) override { return pod_.get(key); }
+  void enter_barrier() override;
+  void abort(int exit_code) override;
+
+  Placement placement_;
+  int ranks_per_host_;
+  Pod& pod_;
+  std::optional<Connection> control_;
+  std::optional<Connection> pmi_;
+  std::optional<LogForwarder> output_;
+  std::vector<Message> staging_;
+  bool waits_in_pmi_ = false;
+  bool has_failed_ = false;
+  bool has_exited_ = false;
+};
+
+}  // namespace rankrun

@@ -1,0 +1,182 @@
+#include "worker/supervisor/supervisor.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "operator/api/collisions.h"
+#include "operator/api/limits.h"
+#include "worker/rendezvous/message.h"
+#include "worker/supervisor/attempt.h"
+#include "worker/supervisor/log.h"
+#include "worker/supervisor/operator_line.h"
+#include "worker/supervisor/signals.h"
+
+namespace rankrun {
+namespace {
+
+using namespace std::chrono_literals;
+using Result = Outcome::Result;
+
+// When the coordinator vanishes, the operator usually sees why in pod 0's status. It gets this long
+// before another pod reports the little that it knows.
+constexpr auto kOperatorsTurn = 5s;
+constexpr auto kRetryPause = 200ms;
+
+Setup read_setup(const SupervisorOptions& options) {
+  return {.job = decode_worker_job(read_file(options.job_file, kMaxWorkerJobBytes)),
+          .pod_index = options.pod_index,
+          .pod_name = options.pod_name,
+          .node = options.node,
+          .base_folder = std::filesystem::current_path(),
+          .work_folder = options.work_folder,
+          .single_machine = options.launcher != 0};
+}
+
+class Supervisor {
+ public:
+  explicit Supervisor(const SupervisorOptions& options)
+      : options_(options),
+        signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }),
+        setup_(read_setup(options)),
+        caller_{setup_.job.name_space, setup_.job.name, setup_.job.uid, options.pod_index,
+                options.pod_uid},
+        client_(options.operator_endpoint, options.token),
+        starter_(loop_, setup_),
+        line_(loop_, client_, pod_count(setup_.job.spec)) {
+    if (options.pod_index != 0) return;
+    // The operator could not know where relative paths start.
+    check_collisions(setup_.job, setup_.base_folder);
+    listener_ = listen_on(options.pod_ip);
+  }
+
+  Outcome run() {
+    const PodContext pod{loop_,   setup_,   caller_,   options_.token,
+                         client_, starter_, listener_, shutdown_};
+    Outcome outcome;
+    while (const std::optional<Location> location = locate()) {
+      if (location->attempt == ended_attempt_) {
+        remind_operator(outcome);
+        continue;
+      }
+      const Outcome previous = std::exchange(outcome, run_attempt(pod, *location));
+      if (outcome.result == Result::Succeeded) break;
+      if (outcome.result == Result::NotJoined) {
+        if (outcome.trouble != previous.trouble) {
+          note(fmt::format("cannot join the coordinator at {}: {}", location->coordinator,
+                           outcome.trouble));
+        }
+        pause(kRetryPause);
+      } else {
+        ended_attempt_ = location->attempt;
+        ended_at_ = EventLoop::Clock::now();
+      }
+    }
+    return outcome;
+  }
+
+ private:
+  // The attempt to take part in, or nothing if this pod is to end.
+  std::optional<Location> locate() {
+    if (shutdown_ != Shutdown::No) return std::nullopt;
+    const auto answer = std::make_shared<std::optional<Location>>();
+    line_.locate({caller_, listener_ ? listener_->endpoint : ""},
+                 [answer](const Location& location) { *answer = location; });
+    loop_.run_until([&] { return answer->has_value() || shutdown_ != Shutdown::No; });
+    if (shutdown_ != Shutdown::No) return std::nullopt;
+    if ((*answer)->verdict == Verdict::Proceed) return *answer;
+    note("stopping: " + (*answer)->explanation);
+    return std::nullopt;
+  }
+
+  // The attempt is over for this pod, and the operator does not know it yet.
+  void remind_operator(const Outcome& outcome) {
+    if (EventLoop::Clock::now() - ended_at_ > kOperatorsTurn) {
+      const Failure lost{.reason = Reason::PodLost,
+                         .message = fmt::format("pod {} lost the coordinator in pod 0: {}",
+                                                options_.pod_index, outcome.trouble)};
+      line_.advance({.caller = caller_,
+                     .attempt = ended_attempt_,
+                     .milestone = Milestone::Failed,
+                     .failure = outcome.failure.value_or(lost)},
+                    [](Verdict) {});
+    }
+    pause(std::min<EventLoop::Clock::duration>(EventLoop::Clock::now() - ended_at_ + 5ms, 1s));
+  }
+
+  void pause(EventLoop::Clock::duration time) {
+    loop_.run_until([this] { return shutdown_ != Shutdown::No; }, time);
+  }
+
+  void on_signal(int signal) {
+    shutdown_ = signal == SIGHUP || shutdown_ != Shutdown::No ? Shutdown::Now : Shutdown::Graceful;
+  }
+
+  // For the pod's log. A local run's launcher tells the user itself.
+  void note(const std::string& text) const {
+    if (!setup_.single_machine) say("{}", text);
+  }
+
+  const SupervisorOptions& options_;
+  EventLoop loop_;
+  Shutdown shutdown_ = Shutdown::No;
+  Signals signals_;
+  const Setup setup_;
+  const Caller caller_;
+  const link::Client client_;
+  TemplateProcess starter_;
+  OperatorLine line_;
+  std::optional<Listener> listener_;
+  int ended_attempt_ = 0;
+  EventLoop::Clock::time_point ended_at_;
+};
+
+Outcome run_supervisor(const SupervisorOptions& options) try {
+  // Keeps the token, which is in this process's environment, from ranks of the same user.
+  ::prctl(PR_SET_DUMPABLE, 0);
+  // The coordinator holds a connection for each pod.
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
+  ::setrlimit(RLIMIT_NOFILE, &files);
+
+  Supervisor supervisor(options);
+  if (options.launcher != 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGHUP);
+    if (::getppid() != options.launcher) return {};
+    checked(::mkdir(options.work_folder.c_str(), 0700), "create " + options.work_folder);
+  }
+  return supervisor.run();
+} catch (...) {
+  const Error error = current_error();
+  if (options.launcher != 0) say("{}", error.what());
+  return {.result = Result::Failed,
+          .failure = Failure{.reason = error.reason(),
+                             .message = error.what(),
+                             .pod = options.pod_name,
+                             .node = options.node}};
+}
+
+}  // namespace
+
+bool supervise(const SupervisorOptions& options) {
+  const Outcome outcome = run_supervisor(options);
+  const bool succeeded = outcome.result == Result::Succeeded;
+  if (options.launcher != 0) {
+    std::error_code ignored;
+    std::filesystem::remove_all(options.work_folder, ignored);
+  } else if (outcome.failure) {
+    say("the job failed: {}", describe(*outcome.failure));
+    std::ofstream(options.failure_file) << encode(*outcome.failure);
+  } else if (succeeded) {
+    say("the job succeeded");
+  }
+  return succeeded;
+}
+
+}  // namespace rankrun

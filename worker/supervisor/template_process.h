@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "worker/rank/setup.h"
+#include "worker/rank/template_channel.h"
+#include "worker/rendezvous/event_loop.h"
+#include "worker/supervisor/process.h"
+
+namespace rankrun {
+
+// The supervisor's end of the template process (worker/rank/template.h). If that process ends, the
+// loop throws SystemError: the pod can start no more ranks.
+class TemplateProcess {
+ public:
+  TemplateProcess(EventLoop& loop, const Setup& setup);
+
+  // Returns at once. Orders wait their turn while the template loads its libraries.
+  void order(const Order& order, std::span<const int> descriptors = {});
+
+  // Called for each rank that ends.
+  std::function<void(const RankExit&)> on_exit;
+
+ private:
+  TemplateProcess(EventLoop& loop, const Setup& setup, std::pair<Fd, Fd> channel);
+  void receive();
+
+  Fd channel_;
+  Process process_;
+  EventLoop::Handle watch_;
+};
+
+}  // namespace rankrun
