@@ -1,8 +1,7 @@
-# The three kinds of target that the folders declare.
+# The kinds of target that the folders declare.
 
 # rankrun_library(NAME SOURCES ... [PUBLIC libs] [PRIVATE libs]) builds lib/librankrun_NAME.so as
-# the target rankrun_NAME. Undefined symbols are errors, which holds folders to their order. A
-# plugin (operator/base/plugin.h) is such a library that nothing links to.
+# the target rankrun_NAME. Undefined symbols are errors, which holds folders to their order.
 function(rankrun_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(rankrun_${name} SHARED ${arg_SOURCES})
@@ -11,6 +10,14 @@ function(rankrun_library name)
   target_link_options(rankrun_${name} PRIVATE LINKER:--no-undefined
     LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
   set_property(TARGET rankrun_${name} APPEND PROPERTY BUILD_RPATH "$ORIGIN")
+endfunction()
+
+# rankrun_plugin(NAME ...) is a library that nothing links to (operator/base/plugin.h). It is built
+# with the worker.
+add_custom_target(plugins)
+function(rankrun_plugin name)
+  rankrun_library(${name} ${ARGN})
+  add_dependencies(plugins rankrun_${name})
 endfunction()
 
 # rankrun_program(NAME SOURCES ... LIBRARIES ...) builds bin/NAME.

@@ -10,6 +10,6 @@ target_include_directories(mpich SYSTEM INTERFACE ${RANKRUN_MPICH_HEADERS})
 target_compile_definitions(mpich INTERFACE MPICH_SKIP_MPICXX)
 target_link_libraries(mpich INTERFACE ${RANKRUN_MPICH})
 
-rankrun_library(mpich
+rankrun_plugin(mpich
   SOURCES mpich/mpich_transport.cc mpich/patience.cc mpich/reductions.cc mpich/session.cc
   PRIVATE rankrun_collective mpich)

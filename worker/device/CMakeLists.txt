@@ -15,6 +15,6 @@ add_library(cuda_runtime INTERFACE)
 target_link_libraries(cuda_runtime
   INTERFACE cuda_headers ${toolkit}/lib/libcudart_static.a Threads::Threads rt ${CMAKE_DL_LIBS})
 
-rankrun_library(cuda
+rankrun_plugin(cuda
   SOURCES cuda/cuda_device.cc cuda/staging.cc
   PRIVATE rankrun_device cuda_runtime)

@@ -7,11 +7,11 @@ rankrun_library(storage
   PRIVATE AWS::aws-checksums)
 
 find_package(CURL REQUIRED)
-rankrun_library(http
+rankrun_plugin(http
   SOURCES http/request.cc http/scheme.cc
   PRIVATE rankrun_storage CURL::libcurl)
 
 find_package(AWSSDK REQUIRED QUIET COMPONENTS s3)
-rankrun_library(s3
+rankrun_plugin(s3
   SOURCES s3/errors.cc s3/object.cc s3/scheme.cc s3/settings.cc
   PRIVATE rankrun_storage aws-cpp-sdk-s3 aws-cpp-sdk-core)
