@@ -50,7 +50,7 @@ OPENED_BY = {
 }
 
 # The source of each file, by its path in the tree.
-type Tree = dict[str, Path]
+Tree = dict[str, Path]
 
 
 class MissingFileError(Exception):
@@ -110,8 +110,8 @@ def _replace_prefix(binary: bytes) -> bytes:
 def _locate(library: str, user: Path) -> tuple[str, Path]:
     """The path in the tree, and the source, of a library that `user` needs."""
     run_path = _run("patchelf", "--print-rpath", user).strip().replace("$ORIGIN", str(user.parent))
-    for folder in (BUILD / "lib", *filter(None, run_path.split(":")), PREFIX / "lib"):
-        source = Path(folder).resolve() / library
+    for folder in (BUILD / "lib", *map(Path, filter(None, run_path.split(":"))), PREFIX / "lib"):
+        source = folder.resolve() / library
         if source.is_file():
             return f"lib/{library}", source
     raise MissingFileError(f"{user} needs {library}, which is not on its run path")
