@@ -109,12 +109,35 @@ std::optional<std::vector<Document>> split_json(const std::string& text) {
   return documents;
 }
 
+// The first character of a line of UTF-8 that YAML 1.1 forbids, or takes for a line break.
+std::optional<unsigned> find_hidden_character(std::string_view line) {
+  for (; !line.empty(); line.remove_prefix(1)) {
+    if (line[0] == '\x7F') return 0x7F;
+    if (line[0] == '\xC2' && static_cast<uint8_t>(line[1]) < 0xA0) return line[1] & 0xFF;
+    if (line.starts_with("\u2028")) return 0x2028;
+    if (line.starts_with("\u2029")) return 0x2029;
+  }
+  return std::nullopt;
+}
+
+// What yaml-cpp would silently read in another way than kubectl. At a "%" it ends the document.
+void check_yaml_line(std::string_view line, int number) {
+  if (const auto code = find_hidden_character(line)) {
+    throw Error(Reason::InvalidSpec,
+                R"(line {0}: hidden character U+{1:04X}; remove it, or write "\u{1:04x}")", number,
+                *code);
+  }
+  if (line.starts_with('%')) {
+    throw Error(Reason::InvalidSpec, R"(line {}: a line cannot begin with "%")", number);
+  }
+}
+
 std::vector<Document> split_yaml(std::string_view text) {
   std::vector<Document> documents(1);
   int number = 0;
   for (const auto piece : std::views::split(text.substr(0, text.size() - 1), '\n')) {
     const std::string_view line(piece);
-    ++number;
+    check_yaml_line(line, ++number);
     if (!line.starts_with("---")) {
       documents.back().text.append(line) += '\n';
       continue;

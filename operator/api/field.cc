@@ -31,8 +31,11 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ch
 }  // namespace
 
 std::string member_path(std::string_view parent, std::string_view key) {
-  const bool plain = key.size() <= 100 && !key.contains("://");
-  return fmt::format("{}{}{}", parent, parent.empty() ? "" : ".", plain ? key : shown(key));
+  const bool plain = key.size() <= 100 && !key.contains("://") &&
+                     std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; });
+  // Escapes show what an editor hides, such as a no-break space that was pasted as an indent.
+  return fmt::format("{}{}{}", parent, parent.empty() ? "" : ".",
+                     plain ? std::string(key) : fmt::format("{:?}", shown(key)));
 }
 
 std::string item_path(std::string_view parent, size_t index) {

@@ -1,0 +1,1 @@
+rankrun_test(policy SOURCES policy_test.cc LIBRARIES rankrun_policy)
