@@ -13,3 +13,17 @@ target_link_libraries(mpich INTERFACE ${RANKRUN_MPICH})
 rankrun_plugin(mpich
   SOURCES mpich/mpich_transport.cc mpich/patience.cc mpich/reductions.cc mpich/session.cc
   PRIVATE rankrun_collective mpich)
+
+add_library(nccl_headers INTERFACE)
+target_include_directories(nccl_headers SYSTEM INTERFACE ${RANKRUN_WHEELS}/nvidia/nccl/include)
+target_link_libraries(nccl_headers INTERFACE cuda_headers)
+
+add_library(nccl SHARED IMPORTED GLOBAL)
+set_target_properties(nccl PROPERTIES
+  IMPORTED_LOCATION ${RANKRUN_WHEELS}/nvidia/nccl/lib/libnccl.so.2
+  IMPORTED_SONAME libnccl.so.2
+  INTERFACE_LINK_LIBRARIES nccl_headers)
+
+rankrun_plugin(nccl
+  SOURCES nccl/nccl_transport.cc nccl/reductions.cc nccl/session.cc
+  PRIVATE rankrun_collective nccl)
