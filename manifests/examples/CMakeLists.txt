@@ -9,3 +9,15 @@ add_custom_command(
   DEPENDS make_inputs.py)
 
 add_custom_target(examples ALL DEPENDS allreduce_module ${inputs})
+
+# Machine code for the oldest GPU that CUDA 13 supports, and PTX that the driver compiles for others.
+set(CMAKE_CUDA_ARCHITECTURES 75)
+set(CMAKE_CUDA_COMPILER ${RANKRUN_NVCC})
+set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+set(CMAKE_CUDA_STANDARD 17)
+enable_language(CUDA)
+
+rankrun_add_module(sum_of_squares SOURCES sum_of_squares.cu FOLDER ${folder})
+target_compile_options(sum_of_squares_module PRIVATE -O2 --Werror=all-warnings)
+set_target_properties(sum_of_squares_module PROPERTIES CUDA_VISIBILITY_PRESET hidden)
