@@ -14,17 +14,12 @@
 
 #include <rankrun/module.h>
 
+#include "tests/modules/variable.h"
 #include "tests/modules/variadic.h"
 
 namespace {
 
 using rankrun::Tensor;
-
-std::string variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  if (value == nullptr) throw std::runtime_error(name + " is not set");
-  return value;
-}
 
 Tensors identity(const Tensors& arguments) { return arguments; }
 
@@ -87,6 +82,7 @@ Tensors views(const Tensor& matrix) {
 }
 
 int64_t not_a_tensor() { return 7; }
+Tensors null_tensor() { return {Tensor()}; }
 
 }  // namespace
 
@@ -99,3 +95,4 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(in_place, in_place);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(env_value, env_value);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(views, views);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(not_a_tensor, not_a_tensor);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(null_tensor, null_tensor);

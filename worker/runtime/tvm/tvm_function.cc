@@ -72,7 +72,7 @@ class TvmFunction final : public Function {
 
   Tensor as_result(const ffi::Any& value) const {
     const auto tensor = value.as<ffi::Tensor>();
-    if (!tensor) {
+    if (!tensor || !tensor->defined()) {
       throw Error(Reason::FunctionError,
                   "found {}; return a tensor, an array or tuple of tensors, or nothing",
                   value.GetTypeKey());

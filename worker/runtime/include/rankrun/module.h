@@ -109,7 +109,8 @@ class Group {
 
   // Only the root gets a result, and only the root needs an output.
   std::optional<Tensor> gather(Operand in, int root = 0) const {
-    return RANKRUN_HOST(gather)(handle_, in.view(), nullptr, root).as<Tensor>();
+    const tvm::ffi::Any whole = RANKRUN_HOST(gather)(handle_, in.view(), nullptr, root);
+    return whole == nullptr ? std::nullopt : std::optional(whole.cast<Tensor>());
   }
   void gather(Operand in, std::optional<Operand> out, int root = 0) const {
     RANKRUN_HOST(gather)(handle_, in.view(), or_none(out), root);

@@ -1,0 +1,44 @@
+"""How MPICH behaves beneath a rank."""
+
+import json
+import re
+
+import numpy as np
+
+from support import BUILD
+from support.jobs import read_shard, run_job
+
+MODULE = BUILD / "tests" / "modules" / "transport.so"
+
+
+def call(folder, function, ranks):
+    run_job(
+        folder, module=MODULE, function=function, ranks=ranks, outputs=["{rank}.npy"]
+    ).succeeded()
+    return np.stack([read_shard(folder / f"{rank}.npy")[0] for rank in range(ranks)])
+
+
+def test_a_module_can_call_mpi_itself(tmp_path):
+    assert call(tmp_path, "raw_mpi", 4).tolist() == [0 + 2, 1 + 3, 0 + 2, 1 + 3]
+    report = json.loads((tmp_path / "job.report.json").read_text())
+    assert re.fullmatch(r"mpich \d+\.\d+\.\d+", report["transport"])
+
+
+def test_no_rank_leaves_a_barrier_before_the_last_has_entered(tmp_path):
+    entered, left = call(tmp_path, "barrier_times", 3).T
+    assert left.min() >= entered.max()
+
+
+def test_a_waiting_rank_gives_up_its_core(tmp_path):
+    assert call(tmp_path, "sleeps_in_wait", 2)[1] > 10
+
+
+def test_a_local_rank_has_no_socket_beyond_loopback(tmp_path):
+    # Even where the user's own settings for clusters would open one.
+    environ = {"UCX_TLS": "tcp", "MPIR_CVAR_CH4_NETMOD": "ofi"}
+    run = run_job(
+        tmp_path, module=MODULE, function="print_sockets", ranks=4, ranksPerPod=2, environ=environ
+    ).succeeded()
+    addresses = re.findall(r"socket with IP address (\S+)", run.stderr)
+    assert "none" in addresses
+    assert set(addresses) <= {"none", "127.0.0.1", "::1"}
