@@ -6,6 +6,7 @@
 
 #include <array>
 #include <csignal>
+#include <sstream>
 
 #include <nlohmann/json.hpp>
 
@@ -114,14 +115,24 @@ std::string output_of(const ExecPlugin& plugin, const Server& server) {
   return output;
 }
 
+// Plugins write any form of RFC 3339, where the API server keeps to UTC.
+Time expiry_at(std::string stamp) {
+  if (const size_t dot = stamp.find('.'); dot != stamp.npos) {
+    stamp.erase(dot, stamp.find_first_not_of("0123456789", dot + 1) - dot);
+  }
+  if (stamp.ends_with('Z')) stamp.replace(stamp.size() - 1, 1, "+00:00");
+  std::istringstream stream(stamp);
+  Time time;
+  return stream >> std::chrono::parse("%FT%T%Ez", time) ? time : Time::max();
+}
+
 Credential credential_in(const std::string& output) {
   // A parse error would quote the output, which is secret.
   const Json answer = Json::parse(output, nullptr, /*allow_exceptions=*/false);
-  Credential credential{
-      .token = text(answer, {"status", "token"}),
-      .certificate = text(answer, {"status", "clientCertificateData"}),
-      .private_key = text(answer, {"status", "clientKeyData"}),
-      .expiry = parse_time(text(answer, {"status", "expirationTimestamp"})).value_or(Time::max())};
+  Credential credential{.token = text(answer, {"status", "token"}),
+                        .certificate = text(answer, {"status", "clientCertificateData"}),
+                        .private_key = text(answer, {"status", "clientKeyData"}),
+                        .expiry = expiry_at(text(answer, {"status", "expirationTimestamp"}))};
   if (credential.token.empty() && credential.certificate.empty()) {
     throw Error(Reason::AccessDenied, "printed no ExecCredential with a token or certificate");
   }

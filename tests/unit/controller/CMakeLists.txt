@@ -1,0 +1,3 @@
+rankrun_test(controller
+  SOURCES plan_test.cc pod_builder_test.cc pod_record_test.cc
+  LIBRARIES rankrun_controller rankrun_policy)

@@ -1,0 +1,1 @@
+rankrun_test(kube SOURCES cache_test.cc config_test.cc work_queue_test.cc LIBRARIES rankrun_kube)

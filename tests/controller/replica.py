@@ -1,0 +1,90 @@
+"""One rankrun-operator process on loopback."""
+
+import http.client
+import json
+import os
+import subprocess
+
+from controller import PATIENCE_SECONDS, eventually
+from support import BUILD
+
+PROGRAM = BUILD / "bin/rankrun-operator"
+IMAGE = "localhost/worker:test"
+
+
+class Replica:
+    def __init__(self, flags, log, env):
+        if not any(flag.startswith(("--service", "--advertise-address")) for flag in flags):
+            flags = [*flags, "--advertise-address=127.0.0.1"]
+        ports = ["--bind-address=127.0.0.1", "--worker-port=0", "--metrics-port=0"]
+        own = {k: v for k, v in os.environ.items() if not k.startswith("KUBE")}
+        self._log = log
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(
+                [PROGRAM, *ports, f"--worker-image={IMAGE}", "--log-level=debug", *flags],
+                stderr=output,
+                env=own | env,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        """Every test also checks the shutdown, and that each line of the log is JSON."""
+        try:
+            if self.process.returncode is None:
+                assert self.stop() == 0
+                assert self.logged("stopped")
+        finally:
+            self.kill()
+            print(self.text())
+
+    def text(self):
+        return self._log.read_text()
+
+    def logged(self, message):
+        lines = [json.loads(line) for line in self.text().split("\n")[:-1]]
+        return [line for line in lines if line["message"] == message]
+
+    def wait_for_log(self, message):
+        eventually(lambda: self.process.poll() is not None or self.logged(message))
+        assert self.logged(message), self.text()
+        return self.logged(message)[0]
+
+    def ready(self):
+        self.wait_for_log("ready")
+        return self
+
+    def error(self):
+        """Waits for the operator to give up, and returns why it did."""
+        assert self.process.wait(PATIENCE_SECONDS) == 1
+        return self.logged("cannot run")[0]["error"]
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(PATIENCE_SECONDS)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def get(self, path):
+        return self._call("metricsPort", "GET", path)
+
+    def post(self, path, body, headers):
+        return self._call("workerPort", "POST", path, body, headers)
+
+    def metric(self, series):
+        """The value of a series written as /metrics writes it, or 0."""
+        lines = self.get("/metrics")[1].splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(series + " "))
+
+    def _call(self, port_name, method, path, body=None, headers=None):
+        port = int(self.wait_for_log("listening")[port_name])
+        link = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS)
+        try:
+            link.request(method, path, body, headers or {})
+            response = link.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            link.close()

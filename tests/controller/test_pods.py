@@ -1,0 +1,123 @@
+"""The pods and the Secret that a job gets."""
+
+import json
+
+import pytest
+
+from controller import eventually
+from controller.replica import IMAGE
+
+
+def worker_template(**fields):
+    return {"spec": {"containers": [{"name": "worker", **fields}]}}
+
+
+def test_pods_pass_the_restricted_level_and_hold_no_credentials(operator, space):
+    plain = {"metadata": {"name": "plain"}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    assert space.server.request("POST", f"{space.core}/pods", plain)[0] == 403
+
+    job = space.submit(ranks=5, ranksPerPod=2)
+    pods = job.all_pods()
+    assert [pod.index for pod in pods] == [0, 1, 2]
+    for pod in pods:
+        assert pod.meta["ownerReferences"][0]["controller"]
+        assert pod.spec["automountServiceAccountToken"] is False
+        assert pod.spec["restartPolicy"] == "Never"
+        assert pod.worker["image"] == IMAGE
+        [shm] = [m["name"] for m in pod.worker["volumeMounts"] if m["mountPath"] == "/dev/shm"]
+        assert {"name": shm, "emptyDir": {"medium": "Memory"}} in pod.spec["volumes"]
+        assert job.secret()["token"] not in json.dumps(pod.spec)
+
+
+def test_cuda_pods_ask_for_a_gpu_for_each_rank(start, space):
+    start("--worker-cuda-image=localhost/cuda:test", "--worker-image-pull-policy=Never")
+    workers = [pod.worker for pod in space.submit(ranks=3, ranksPerPod=2, device="cuda").all_pods()]
+    assert [w["resources"]["requests"]["nvidia.com/gpu"] for w in workers] == ["2", "1"]
+    assert {(w["image"], w["imagePullPolicy"]) for w in workers} == {
+        ("localhost/cuda:test", "Never")
+    }
+
+
+def test_users_text_stays_out_of_the_kubelets_reach(operator, space):
+    env = [{"name": "TEXT", "value": "$(RANKRUN_TOKEN) $$(HOME) \"é\" '\\n'\n"}]
+    job = space.submit(module="/m/$(HOME).so", env=env)
+    assert "$(" not in json.dumps(job.all_pods()[0].spec)
+    spec = json.loads(job.secret()["job.json"])["spec"]
+    assert (spec["module"], spec["env"]) == ("/m/$(HOME).so", env)
+
+
+def test_the_jobs_template_lies_over_the_defaults(start, space, tmp_path):
+    env = [{"name": "A", "value": "default"}, {"name": "B", "value": "default"}]
+    defaults = tmp_path / "defaults.json"
+    defaults.write_text(json.dumps({"podTemplate": worker_template(env=env, workingDir="/d")}))
+    start(f"--job-defaults={defaults}")
+    template = worker_template(image="localhost/own", env=[{"name": "B", "value": "job"}])
+    worker = space.submit(podTemplate=template).all_pods()[1].worker
+    values = {variable["name"]: variable.get("value") for variable in worker["env"]}
+    assert (values["A"], values["B"], values["RANKRUN_POD_INDEX"]) == ("default", "job", "1")
+    assert (worker["image"], worker["workingDir"]) == ("localhost/own", "/d")
+
+
+@pytest.mark.parametrize(
+    ("spec", "named"),
+    [
+        ({"podTemplate": worker_template(resorces={})}, "resorces"),
+        ({"podTemplate": worker_template(resources={"limits": {"cpu": "lots"}})}, "quantities"),
+        ({"podTemplate": worker_template(securityContext={"runAsUser": 0})}, "PodSecurity"),
+        ({"podTemplate": {"spec": {"containers": [{"name": "wroker"}]}}}, "image"),
+        ({"podTemplate": {"spec": {"volumes": "data"}}}, "podTemplate.spec.volumes must be a list"),
+        ({"inputs": ["/d/{rank}.npy"], "outputs": ["/d/0.npy", "/d/x.npy"]}, "/d/0.npy"),
+    ],
+)
+def test_a_job_that_cannot_run_fails_and_says_why(operator, space, spec, named):
+    job = space.submit(**spec)
+    failure = job.reaches("Failed")["failure"]
+    assert failure["reason"] == "InvalidSpec"
+    assert named in failure["message"]
+    assert job.pods() == []
+
+
+def test_long_names_with_one_beginning_do_not_clash(operator, space):
+    jobs = [space.submit("a." + "b" * 60 + end) for end in "xy"]
+    names = {pod.name for job in jobs for pod in job.all_pods()}
+    assert len(names) == 4
+    assert all(len(name) <= 63 and "." not in name for name in names)
+
+
+def test_a_job_of_several_batches_gets_each_pod_once(operator, space):
+    job = space.submit(ranks=300)
+    job.waits_for("Scheduling")
+    assert [pod.index for pod in job.pods()] == list(range(300))
+    assert operator.metric('rankrun_api_requests_total{code="409",method="POST"}') == 0
+    assert operator.metric('rankrun_api_requests_total{code="200",method="PUT"}') < 100
+
+
+def test_a_job_over_quota_says_so_and_goes_on_when_there_is_room(operator, space):
+    def allow(pods):
+        status = {"hard": {"pods": pods}, "used": {"pods": "0"}}
+        space.call("PATCH", f"{space.core}/resourcequotas/few/status", {"status": status})
+
+    quota = {"metadata": {"name": "few"}, "spec": {"hard": {"pods": "0"}}}
+    space.call("POST", f"{space.core}/resourcequotas", quota)
+    allow("0")
+    job = space.submit()
+    assert "exceeded quota: few" in job.waits_for("QuotaExceeded")
+    eventually(lambda: ("Warning", "QuotaExceeded") in job.events())
+    allow("9")
+    job.waits_for("Scheduling")
+    assert len(job.pods()) == 2
+
+
+def test_the_ready_condition_follows_what_the_pods_wait_for(operator, space):
+    job = space.submit()
+    job.waits_for("Scheduling")
+    unfit = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    job.pods()[1].set_status(conditions=[{**unfit, "message": "Insufficient cpu"}])
+    assert job.waits_for("Unschedulable") == "Insufficient cpu"
+    first, second = job.schedule()
+    job.waits_for("StartingPods")
+    second.set_state({"waiting": {"reason": "ErrImagePull", "message": "no such image"}})
+    assert job.waits_for("ImagePull") == "ErrImagePull: no such image"
+    for pod in (first, second):
+        pod.set_state({"running": {}})
+    job.waits_for("WaitingForRanks")

@@ -1,0 +1,193 @@
+#include "operator/controller/plan.h"
+
+#include <gmock/gmock.h>
+
+#include "operator/controller/announce.h"
+#include "operator/policy/lifecycle.h"
+
+namespace rankrun::controller {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+// A job of three pods. Each pass stores its status, as the controller would.
+class PlanTest : public testing::Test {
+ protected:
+  Plan pass() {
+    record_.job = std::make_shared<Job>(Job{.name = "job", .spec = spec_});
+    Pods pods;
+    for (const PodRecord& pod : pods_) pods.push_back(std::make_shared<PodRecord>(pod));
+    Plan plan = plan_job(record_, pods, notes_, now_);
+    status_ = plan.status;
+    return plan;
+  }
+
+  void make_pods() {
+    pass();
+    for (int index = 0; index < 3; ++index) {
+      pods_.push_back({.name = std::to_string(index), .node = "node", .index = index});
+    }
+  }
+
+  void run() {
+    make_pods();
+    pass();
+    policy::meet(status_, now_);
+  }
+
+  void fail_pod(int index, Failure failure) {
+    pods_[index].failure = std::make_shared<Failure>(std::move(failure));
+    pods_[index].finished = true;
+  }
+
+  std::vector<std::string> removed() {
+    std::vector<std::string> names;
+    for (const PodPointer& pod : pass().remove) names.push_back(pod->name);
+    return names;
+  }
+
+  const Condition& ready() const { return *find_condition(status_, "Ready"); }
+
+  Spec spec_{.ranks = 5, .ranks_per_pod = 2};
+  JobRecord record_;
+  Status& status_ = record_.status;
+  std::vector<PodRecord> pods_;
+  Notes notes_;
+  Time now_{1000h};
+};
+
+TEST_F(PlanTest, CreatesOnlyTheMissingPods) {
+  EXPECT_THAT(pass().create, ElementsAre(0, 1, 2));
+  EXPECT_EQ(ready().reason, "CreatingPods");
+  pods_ = {{.index = 1}, {.index = 99}};
+  EXPECT_THAT(pass().create, ElementsAre(0, 2));
+}
+
+TEST_F(PlanTest, ASettledJobNeedsNothing) {
+  run();
+  const Status before = status_;
+  now_ += 24h;
+  const Plan plan = pass();
+  EXPECT_EQ(plan.status, before);
+  EXPECT_TRUE(plan.create.empty() && plan.remove.empty() && !plan.look_up && !plan.wake);
+}
+
+TEST_F(PlanTest, AJobThatIsBeingDeletedGetsNoPods) {
+  record_.deleting = true;
+  EXPECT_THAT(pass().create, IsEmpty());
+}
+
+TEST_F(PlanTest, APodMissingFromTheCacheIsLookedUpAndNeverMadeAgain) {
+  run();
+  pods_.pop_back();
+  const Plan plan = pass();
+  EXPECT_EQ(plan.look_up, 2);
+  EXPECT_THAT(plan.create, IsEmpty());
+  EXPECT_EQ(status_.phase, Phase::Running);
+
+  notes_.lost = std::make_shared<PodRecord>(PodRecord{.index = 2, .deleting = true});
+  EXPECT_EQ(pass().status.failure->reason, Reason::PodLost);
+}
+
+TEST_F(PlanTest, ARefusalIsWaitedOutUnlessItIsPermanent) {
+  notes_.refusal = Refusal{.message = "exceeded quota: few", .retry_at = now_ + 5s};
+  const Plan plan = pass();
+  EXPECT_THAT(plan.create, IsEmpty());
+  EXPECT_EQ(plan.wake, now_ + 5s);
+  EXPECT_EQ(ready().reason, "QuotaExceeded");
+  now_ += 5s;
+  EXPECT_EQ(pass().create.size(), 3);
+  notes_.refusal->permanent = true;
+  EXPECT_EQ(pass().status.failure->reason, Reason::InvalidSpec);
+}
+
+TEST_F(PlanTest, TheStartDeadlineWaitsForTheLastNodeAndNamesTheObstacle) {
+  make_pods();
+  pods_[2].node = "";
+  now_ += 24h;
+  EXPECT_FALSE(pass().wake);
+  pods_[2] = {.node = "node", .index = 2, .obstacle = Obstacle::ImagePull};
+  EXPECT_EQ(pass().wake, now_ + 1800s);
+  now_ += 1800s;
+  EXPECT_EQ(removed().size(), 3);
+  EXPECT_EQ(status_.failure->reason, Reason::StartDeadline);
+  EXPECT_THAT(status_.failure->message, testing::HasSubstr("ImagePull"));
+}
+
+TEST_F(PlanTest, WhatAJobWaitsForIsWrittenSparingly) {
+  make_pods();
+  pods_[2] = {.index = 2, .obstacle = Obstacle::Unschedulable, .obstacle_message = "no cpu"};
+  notes_.status_written = now_;
+  const Status before = status_;
+  EXPECT_EQ(pass().wake, now_ + kQuietTime);
+  EXPECT_EQ(status_, before);
+
+  now_ += kQuietTime;
+  pass();
+  const Status stuck = status_;
+  EXPECT_THAT(announcements(before, stuck),
+              ElementsAre(kube::Event{true, "Unschedulable", "no cpu"}));
+  pods_[0] = {.obstacle = Obstacle::Unschedulable, .obstacle_message = "no memory"};
+  EXPECT_EQ(pass().status, stuck);
+}
+
+TEST_F(PlanTest, ACauseIsPreferredToItsEchoes) {
+  run();
+  fail_pod(0, {.reason = Reason::CollectiveError, .pod = "0"});
+  fail_pod(1, {.reason = Reason::PodLost, .pod = "2"});
+  fail_pod(2, {.reason = Reason::OutOfMemory, .pod = "2"});
+  EXPECT_EQ(pass().status.failure, (Failure{.reason = Reason::OutOfMemory, .rank = 4, .pod = "2"}));
+}
+
+TEST_F(PlanTest, TheRankIsNotGuessedInAPodOfSeveral) {
+  run();
+  fail_pod(1, {.reason = Reason::OutOfMemory, .pod = "1"});
+  EXPECT_EQ(pass().status.failure->rank, std::nullopt);
+}
+
+TEST_F(PlanTest, AllButPodZeroMayLeaveAfterTheCommitGrant) {
+  run();
+  status_.commit_granted = true;
+  pods_[1].exited_well = true;
+  EXPECT_EQ(pass().status.phase, Phase::Running);
+  pods_[0].exited_well = true;
+  EXPECT_EQ(pass().status.failure->pod, "0");
+}
+
+TEST_F(PlanTest, PodsThatLingerAfterTheEndAreRemovedAndThenTheJob) {
+  spec_.ttl_seconds_after_finished = 60;
+  run();
+  fail_pod(0, {.reason = Reason::BadInput});
+  pods_[1].obstacle = Obstacle::ImagePull;
+  EXPECT_THAT(removed(), ElementsAre("1"));
+  pods_[1].deleting = true;
+  EXPECT_EQ(pass().wake, now_ + kExitGrace);
+  now_ += kExitGrace;
+  EXPECT_THAT(removed(), ElementsAre("2"));
+  EXPECT_FALSE(pass().remove_job);
+  now_ += 60s - kExitGrace;
+  EXPECT_TRUE(pass().remove_job);
+}
+
+TEST_F(PlanTest, AResumedJobDoesNotWaitForItsOldPods) {
+  run();
+  spec_.suspend = true;
+  EXPECT_EQ(removed().size(), 3);
+  for (PodRecord& pod : pods_) pod.deleting = true;
+  spec_.suspend = false;
+  const Plan plan = pass();
+  EXPECT_THAT(plan.create, ElementsAre(0, 1, 2));
+  EXPECT_THAT(plan.remove, IsEmpty());
+  EXPECT_EQ(status_.pod_generation, 1);
+}
+
+TEST_F(PlanTest, AStaleJobSparesPodsOfALaterGeneration) {
+  spec_.suspend = true;
+  pods_ = {{.generation = 1}};
+  EXPECT_THAT(removed(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace rankrun::controller
