@@ -46,9 +46,13 @@ Uri::Uri(std::string_view text, std::string_view base_folder) : text_(text) {
   const std::string scheme = scheme_of(text);
   if (!scheme.empty() && scheme != "file") return;
   if (!scheme.empty()) text_ = path_of_file_uri(text);
-  // ".." stays, since where it leads depends on symbolic links.
-  while (text_.starts_with("./") && !text_.starts_with(".//")) text_.erase(0, 2);
-  text_ = std::filesystem::path(base_folder) / text_;
+  // A later ".." stays, since where it leads depends on symbolic links.
+  std::filesystem::path folder(base_folder);
+  while (text_.starts_with("./") || text_.starts_with("../")) {
+    if (text_.starts_with("../")) folder = folder.parent_path();
+    text_.erase(0, text_.find_first_not_of('/', text_.find('/')));
+  }
+  text_ = folder / text_;
 }
 
 std::string Uri::scheme() const {

@@ -1,0 +1,86 @@
+"""A `rankrun run` in the background, and what it has started."""
+
+import json
+import os
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+from support.jobs import RANKRUN, Run, write_manifest
+
+
+def wait_until(condition, seconds=120):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {condition}"
+        time.sleep(0.02)
+    return value
+
+
+def read_proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""
+
+
+def parents():
+    """The parent of each living process."""
+    found = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        fields = read_proc(entry.name, "stat").rpartition(b")")[2].split()
+        if fields and fields[0] != b"Z":
+            found[int(entry.name)] = int(fields[1])
+    return found
+
+
+class BackgroundRun:
+    """A context manager. The run has a temporary folder of its own, `scratch`."""
+
+    def __init__(self, folder, **spec):
+        self.scratch = Path(folder) / "scratch"
+        self.scratch.mkdir()
+        self.log = Path(folder) / f"{uuid.uuid4().hex}.log"
+        self.seen = set()
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [RANKRUN, "run", "--json", write_manifest(folder, **spec)],
+                env={**os.environ, "TMPDIR": str(self.scratch)},
+                stdout=subprocess.PIPE,
+                stderr=log,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+
+    def wait_for_log(self, text, count=1):
+        def is_there():
+            running = self.process.poll() is None
+            if self.log.read_text().count(text) >= count:
+                return True
+            assert running, self.log.read_text()
+
+        wait_until(is_there)
+
+    def generations(self):
+        """The process ids of the supervisors, the templates, the ranks, and so on."""
+        tree, level, levels = parents(), [self.process.pid], []
+        while level := sorted(pid for pid, parent in tree.items() if parent in level):
+            levels.append(level)
+            self.seen.update(level)
+        return levels
+
+    def survivors(self):
+        """Of the processes that generations() has seen, those that still run."""
+        return self.seen & parents().keys()
+
+    def finish(self):
+        output, _ = self.process.communicate(timeout=180)
+        status = json.loads(output) if output else None
+        return Run(self.process.returncode, status, self.log.read_text())
