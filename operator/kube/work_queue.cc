@@ -25,7 +25,12 @@ std::optional<std::string> WorkQueue::take(const std::stop_token& stop) {
       return key;
     }
     const Clock::time_point due = next_due();
-    changed_.wait_until(lock, stop, due, [&] { return !ready_.empty() || next_due() < due; });
+    const auto news = [&] { return !ready_.empty() || next_due() < due; };
+    if (timers_.empty()) {
+      changed_.wait(lock, stop, news);  // A wait until max() overflows, and returns at once.
+    } else {
+      changed_.wait_until(lock, stop, due, news);
+    }
   }
   return std::nullopt;
 }

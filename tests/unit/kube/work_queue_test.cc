@@ -1,5 +1,6 @@
 #include "operator/kube/work_queue.h"
 
+#include <ctime>
 #include <thread>
 
 #include <gtest/gtest.h>
@@ -53,9 +54,12 @@ TEST(WorkQueue, AddingOvertakesATimer) {
   EXPECT_EQ(queue.depth(), 1);
 }
 
-TEST(WorkQueue, AStopEndsTheWait) {
+TEST(WorkQueue, AnIdleThreadSleepsUntilItIsStopped) {
   WorkQueue queue;
+  const std::clock_t start = std::clock();
   const std::jthread waiter([&](const std::stop_token& stop) { EXPECT_FALSE(queue.take(stop)); });
+  std::this_thread::sleep_for(500ms);
+  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 100) << "CPU time was spent";
 }
 
 TEST(Backoff, DoublesUpToItsLimit) {
