@@ -12,8 +12,10 @@ dependencies:
   - cpp-httplib=0.43.2
   - fmt=12.1.0
   - gtest=1.17.0
+  - libarchive=3.8.7=lgpl*
   - libcurl=8.23.0
   - mpich=5.0.2
+  - nanobind=2.12.0
   - nlohmann_json=3.12.0
   - openssl=3.6.5
   - prometheus-cpp=1.3.0
