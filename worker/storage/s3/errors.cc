@@ -35,6 +35,12 @@ std::string header(const Aws::S3::S3Error& error, const std::string& name) {
   return found == error.GetResponseHeaders().end() ? "" : found->second;
 }
 
+bool was_never_sent(const Aws::S3::S3Error& error) {
+  using enum Aws::Client::CoreErrors;
+  const auto type = static_cast<Aws::Client::CoreErrors>(error.GetErrorType());
+  return type == ENDPOINT_RESOLUTION_FAILURE || type == CLIENT_SIGNING_FAILURE;
+}
+
 // The SDK's message is "curlCode: 7, <libcurl's fixed text>; Details: <text that may quote URLs>".
 [[noreturn]] void fail_to_reach(std::string_view message) {
   const bool untrusted =
@@ -57,11 +63,15 @@ void fail(const Aws::S3::S3Error& error) {
   if (error.GetErrorType() == Aws::S3::S3Errors::NETWORK_CONNECTION) {
     fail_to_reach(error.GetMessage());
   }
-  const int status = static_cast<int>(error.GetResponseCode());
-  if (error.GetResponseCode() == Aws::Http::HttpResponseCode::REQUEST_NOT_MADE) {
+  if (was_never_sent(error)) {
     throw Error(Reason::StorageError, "check the bucket, AWS_ENDPOINT_URL and AWS_REGION: {}",
                 redact_text(error.GetMessage()));
   }
+  // S3 can send an error, or break off, after its 200. The SDK keeps neither status nor code then.
+  if (error.GetResponseCode() == Aws::Http::HttpResponseCode::REQUEST_NOT_MADE) {
+    throw PassingFault("S3 answered HTTP 200, but with an error or a malformed body");
+  }
+  const int status = static_cast<int>(error.GetResponseCode());
   const std::string& code = error.GetExceptionName();
   const std::string said = fmt::format("HTTP {}{}", status, code_suffix(code));
   if (const auto* known = std::ranges::find(kMeanings, code, &Meaning::code);
