@@ -10,5 +10,5 @@ jobDefaults:
           maxSkew: 1
           whenUnsatisfiable: DoNotSchedule
           labelSelector:
-            matchExpressions: [{key: rankrun.dev/job, operator: Exists}]
+            matchExpressions: [{key: rankrun.dev/pod-index, operator: Exists}]
           matchLabelKeys: [rankrun.dev/job]
