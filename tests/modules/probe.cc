@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -25,6 +26,16 @@ Tensors identity(const Tensors& arguments) { return arguments; }
 
 Tensors sleep_first(const Tensors& arguments) {
   std::this_thread::sleep_for(std::chrono::duration<double>(std::stod(variable("PROBE_SECONDS"))));
+  return arguments;
+}
+
+// Makes the file held-RANK in PROBE_FOLDER, and returns once the file `release` is there.
+Tensors hold(const Tensors& arguments) {
+  const std::string folder = variable("PROBE_FOLDER");
+  std::ofstream(folder + "/held-" + std::to_string(rankrun::rank())).close();
+  while (!std::ifstream(folder + "/release")) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
   return arguments;
 }
 
@@ -88,6 +99,7 @@ Tensors null_tensor() { return {Tensor()}; }
 
 EXPORT_VARIADIC(identity, identity);
 EXPORT_VARIADIC(sleep, sleep_first);
+EXPORT_VARIADIC(hold, hold);
 EXPORT_VARIADIC(print, print);
 EXPORT_VARIADIC(fail, fail);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(whoami, whoami);

@@ -1,0 +1,1 @@
+"""What the fixtures of the cluster tests are made of."""

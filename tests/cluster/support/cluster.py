@@ -1,0 +1,74 @@
+"""The test cluster, as this process reaches it."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+
+from support import BUILD, ROOT
+from support.minio import S3Client
+
+NODES = ["node-1", "node-2"]
+SHARED = BUILD / "cluster" / "shared"  # The nodes see it as NODES_SHARED.
+NODES_SHARED = "/mnt/shared"
+PATIENCE_SECONDS = 180
+
+
+def run(*command, stdin=None, check=True, env=None):
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=env)
+    assert not check or done.returncode == 0, f"{command}:\n{done.stdout}{done.stderr}"
+    return done
+
+
+def eventually(read, what):
+    """Calls `read` until it returns something true, and returns that."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := read()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.3)
+    return value
+
+
+class Cluster:
+    """`env` holds the variables of ./dev exec, and `s3` is a client of the cluster's MinIO."""
+
+    def __init__(self, env):
+        self.env = env
+        self.s3 = S3Client(
+            env["AWS_ENDPOINT_URL"], env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"]
+        )
+
+    def run(self, *command, **options):
+        return run(*command, env=self.env, **options)
+
+    def kubectl(self, *arguments, **options):
+        return self.run("kubectl", *arguments, **options)
+
+    def get(self, *arguments):
+        return json.loads(self.kubectl("get", "--output=json", *arguments).stdout)
+
+    def operator_log(self):
+        place = ["--namespace=rankrun-system", "deployment/rankrun"]
+        return self.kubectl("logs", *place, check=False).stdout
+
+
+@contextmanager
+def running_cluster():
+    """Gives a cluster with the current images and chart, and ends it unless it was up before.
+
+    Meanwhile this thread and the programs that it starts are in the cluster's network.
+    """
+    dev = ROOT / "dev"
+    with ExitStack() as stack:
+        if run(dev, "cluster", "status", check=False).returncode != 0:
+            stack.callback(run, dev, "cluster", "down")
+        run(dev, "cluster", "up")
+        variables = run(dev, "exec", "env", "--null").stdout.split("\0")[:-1]
+
+        pid = int((BUILD / "cluster" / "pid").read_text())
+        with open(f"/proc/{pid}/ns/net") as inside:
+            outside = stack.enter_context(open("/proc/thread-self/ns/net"))
+            os.setns(inside, os.CLONE_NEWNET)
+            stack.callback(os.setns, outside, os.CLONE_NEWNET)
+        yield Cluster(dict(variable.split("=", 1) for variable in variables))

@@ -1,0 +1,50 @@
+"""The archives of ./dev image. These tests need no cluster."""
+
+import hashlib
+import json
+import os
+import shutil
+import tarfile
+
+import pytest
+
+from cluster.support.cluster import run
+from support import BUILD, ROOT
+
+IMAGES = BUILD / "images"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def images():
+    run(ROOT / "dev", "image")
+
+
+def members(variant):
+    """Each member of each layer, with its bytes if it is a file."""
+    with tarfile.open(IMAGES / f"rankrun-{variant}.tar") as archive:
+        for name in json.load(archive.extractfile("manifest.json"))[0]["Layers"]:
+            with tarfile.open(fileobj=archive.extractfile(name), mode="r|gz") as layer:
+                for member in layer:
+                    yield member, layer.extractfile(member).read() if member.isfile() else b""
+
+
+def test_an_image_made_again_has_the_same_bytes():
+    archive = IMAGES / "rankrun-operator.tar"
+    before = hashlib.sha256(archive.read_bytes()).hexdigest()
+    archive.unlink()
+    shutil.rmtree(IMAGES / "layers")
+    run("sh", "-c", 'umask 077 && exec "$@"', "-", ROOT / "dev", "image", "operator")
+    assert hashlib.sha256(archive.read_bytes()).hexdigest() == before
+
+
+@pytest.mark.parametrize(
+    ("variant", "program"), [("operator", "rankrun-operator"), ("worker", "rankrun")]
+)
+def test_an_image_holds_no_path_of_this_machine(variant, program):
+    paths = [
+        os.fsencode(f"{folder.resolve()}/")
+        for folder in (ROOT / "worker", ROOT / "operator", BUILD, ROOT / ".deps")
+    ]
+    found = {member.name: any(path in data for path in paths) for member, data in members(variant)}
+    assert f"opt/rankrun/bin/{program}" in found
+    assert [name for name, has_path in found.items() if has_path] == []

@@ -1,0 +1,89 @@
+"""What happens to a job while its ranks run."""
+
+import numpy as np
+import pytest
+
+from cluster.support.cluster import eventually, run
+from cluster.support.namespace import MOUNT
+from support import ROOT
+from support.jobs import PROBE
+
+IN, OUT = "in/{rank}.npy", "out/{rank}.npy"
+
+
+@pytest.fixture
+def shards(rng):
+    return rng.standard_normal((2, 100))
+
+
+@pytest.fixture
+def held_job(namespace, shards):
+    """A job whose two ranks stay in their function until release(), then return their shards."""
+    job = namespace.submit(
+        module=namespace.upload(PROBE),
+        function="hold",
+        ranks=2,
+        env={"PROBE_FOLDER": MOUNT},
+        inputs=namespace.write_shards(IN, shards),
+        outputs=[namespace.uri(OUT)],
+        podTemplate=namespace.on_volume(),
+    )
+    assert job.wait("Ready")["phase"] == "Running"
+    eventually(lambda: len(list(namespace.folder.glob("held-*"))) == 2, "the ranks' function")
+    return job
+
+
+def release(namespace):
+    (namespace.folder / "release").touch()
+
+
+def processes_of(pods):
+    """The /proc entries of this machine's processes that are in the pods' cgroups."""
+    patterns = [f"--regexp={pod['metadata']['uid']}" for pod in pods]
+    return run(
+        "sh", "-c", 'grep -ls "$@" /proc/*/cgroup', "-", *patterns, check=False
+    ).stdout.split()
+
+
+def test_suspend_ends_the_pods_and_resume_starts_again(namespace, held_job, shards):
+    held_job.patch(suspend=True)
+    assert held_job.wait("Suspended")["phase"] == "Suspended"
+    held_job.wait_for_pods([])
+    assert namespace.files("out") == []
+
+    release(namespace)
+    held_job.patch(suspend=False)
+    assert "failure" not in held_job.succeeded()
+    np.testing.assert_array_equal(namespace.read_shards(OUT, 2), shards)
+
+
+def test_deletion_leaves_nothing(cluster, namespace, held_job):
+    def owned():
+        return sorted(item["kind"] for item in namespace.get("pods,secrets,rankjobs")["items"])
+
+    pods = held_job.pods()
+    assert owned() == ["Pod", "Pod", "RankJob", "Secret"]
+    assert len(processes_of(pods)) >= 4
+
+    namespace.kubectl("delete", held_job.resource)
+    eventually(lambda: owned() == [], "the job's objects to go")
+    eventually(lambda: processes_of(pods) == [], "its processes to end")
+    assert namespace.files("out") == []
+    assert cluster.s3.uploads(f"s3://{namespace.name}") == []
+
+
+def test_a_job_outlives_an_upgrade_that_replaces_the_operator(cluster, namespace, held_job, shards):
+    def operators():
+        return {pod["metadata"]["uid"] for pod in cluster.get(home, "pods")["items"]}
+
+    home = "--namespace=rankrun-system"
+    before = operators()
+    change = f"--set-string=podAnnotations.test={namespace.name}"
+    cluster.run(
+        "helm", "upgrade", home, "rankrun", ROOT / "charts/rankrun", "--reuse-values", change
+    )
+    eventually(lambda: not before & operators(), "the old operator to go")
+
+    release(namespace)
+    assert held_job.succeeded()["attempt"] == 1
+    np.testing.assert_array_equal(namespace.read_shards(OUT, 2), shards)
