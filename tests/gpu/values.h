@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "worker/tensor/tensor.h"
+
+// Tensors of integers and real floats as plain numbers, converted without rankrun's own arithmetic.
+namespace rankrun {
+
+using Values = std::vector<double>;
+
+// Every value must be exact in the dtype.
+Tensor tensor_of(DType dtype, const Values& values);
+Values values_of(const Tensor& tensor);
+
+}  // namespace rankrun
