@@ -42,3 +42,14 @@ def test_a_local_rank_has_no_socket_beyond_loopback(tmp_path):
     addresses = re.findall(r"socket with IP address (\S+)", run.stderr)
     assert "none" in addresses
     assert set(addresses) <= {"none", "127.0.0.1", "::1"}
+
+
+def test_each_run_has_shared_memory_of_its_own_which_no_crash_can_leave_behind(tmp_path):
+    def segments():
+        run = run_job(tmp_path, module=MODULE, function="print_maps", ranks=2).succeeded()
+        return set(re.findall(r"/dev/shm/mpich_.*", run.stderr))
+
+    first, second = segments(), segments()
+    assert first
+    assert first.isdisjoint(second)
+    assert all(name.endswith(" (deleted)") for name in first)

@@ -8,6 +8,8 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <fstream>
+#include <iostream>
 #include <thread>
 
 #include <rankrun/mpi.h>
@@ -74,9 +76,13 @@ void print_sockets() {
   }
 }
 
+// Prints the files that the rank has mapped.
+void print_maps() { std::cout << std::ifstream("/proc/self/maps").rdbuf() << std::flush; }
+
 }  // namespace
 
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(raw_mpi, raw_mpi);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(sleeps_in_wait, sleeps_in_wait);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(barrier_times, barrier_times);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(print_sockets, print_sockets);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(print_maps, print_maps);

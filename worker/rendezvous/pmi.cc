@@ -42,7 +42,9 @@ std::string serve_pmi(std::string_view line, int world_size, int ranks_per_host,
     return "cmd=maxes rc=0 kvsname_max=256 keylen_max=64 vallen_max=1024\n";
   }
   if (command == "get_appnum") return "cmd=appnum rc=0 appnum=0\n";
-  if (command == "get_my_kvsname") return "cmd=my_kvsname rc=0 kvsname=rankrun\n";
+  if (command == "get_my_kvsname") {
+    return fmt::format("cmd=my_kvsname rc=0 kvsname={}\n", host.store_name());
+  }
   if (command == "get_universe_size") {
     return fmt::format("cmd=universe_size rc=0 size={}\n", world_size);
   }

@@ -17,6 +17,11 @@ inline constexpr std::string_view kPmiBarrierOut = "cmd=barrier_out\n";
 class PmiHost {
  public:
   virtual ~PmiHost() = default;
+
+  // One word, unique to the attempt. MPICH names its shared memory after it, so jobs with the same
+  // word on one machine would share that memory.
+  virtual std::string store_name() const = 0;
+
   virtual void put(const std::string& key, const std::string& value) = 0;
   virtual std::optional<std::string> get(const std::string& key) = 0;
   virtual void enter_barrier() = 0;

@@ -30,6 +30,7 @@ class PodRanks final : private RankProcess::Pod {
   std::vector<Message> staging() const;
 
  private:
+  const std::string& job_uid() const override { return setup_.job.uid; }
   void put(const std::string& key, const std::string& value) override;
   std::optional<std::string> get(const std::string& key) const override;
   void arrive(int local_rank, const Message& arrival) override;

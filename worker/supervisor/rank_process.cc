@@ -78,6 +78,10 @@ void RankProcess::read_pmi(std::string_view& bytes) {
   if (!reply.empty()) pmi_->send(std::move(reply));
 }
 
+std::string RankProcess::store_name() const {
+  return fmt::format("{}-{}", pod_.job_uid(), placement_.attempt);
+}
+
 void RankProcess::enter_barrier() {
   waits_in_pmi_ = true;
   pod_.arrive(placement_.local_rank, arrive_message(Barrier::Plain, {""}));

@@ -18,6 +18,7 @@ class RankProcess final : private PmiHost {
   class Pod {
    public:
     virtual ~Pod() = default;
+    virtual const std::string& job_uid() const = 0;
     virtual void put(const std::string& key, const std::string& value) = 0;
     virtual std::optional<std::string> get(const std::string& key) const = 0;
     virtual void arrive(int local_rank, const Message& arrival) = 0;
@@ -43,6 +44,7 @@ class RankProcess final : private PmiHost {
   void read_pmi(std::string_view& bytes);
   void fail(Failure failure);
 
+  std::string store_name() const override;
   void put(const std::string& key, const std::string& value) override { pod_.put(key, value); }
   std::optional<std::string> get(const std::string& key) override { return pod_.get(key); }
   void enter_barrier() override;

@@ -42,6 +42,7 @@ TEST(Messages, ALongOneIsRefusedByItsLengthAlone) {
 }
 
 struct RecordingHost : PmiHost {
+  std::string store_name() const override { return "rankrun"; }
   void put(const std::string& key, const std::string& value) override { store[key] = value; }
   std::optional<std::string> get(const std::string& key) override {
     return store.contains(key) ? std::optional(store[key]) : std::nullopt;
