@@ -44,7 +44,7 @@ def cached_layer(file: Path, inputs: Iterable[Path], fill: Callable[[Path], None
 def write_image(
     archive: Path, reference: str, layers: Sequence[Layer], settings: Mapping[str, object]
 ) -> str:
-    """Writes an archive that containerd, Docker, Podman and crane read, and returns its digest.
+    """Writes an archive in both the OCI layout and that of `docker save`; returns its digest.
 
     `settings` is the image's `config` object: User, Env, Entrypoint and so on.
     """

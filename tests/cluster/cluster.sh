@@ -92,6 +92,7 @@ cluster_status() {
 }
 
 cluster_load() {
+  (($#)) || die "usage: ./dev cluster load ARCHIVE..."
   take_charge
   is_up || die "it is not up: run ./dev cluster up"
   load_images "$@"

@@ -7,11 +7,13 @@ import shutil
 
 import numpy as np
 
-from cluster.support.cluster import NODES
+from cluster.support.cluster import HOST, NODES
 from cluster.support.job import Job
 from cluster.support.namespace import MOUNT
 from support import ROOT
+from support.http_server import make_certificate
 from support.jobs import ALLREDUCE, PROBE, read_shard, write_shard
+from support.minio import Minio, S3Client
 
 IN, OUT = "in/{rank}.npy", "out/{rank}.npy"
 
@@ -108,3 +110,31 @@ def test_text_in_env_reaches_the_rank_unchanged(namespace):
     ).succeeded()
     [value] = namespace.read_shards(OUT, 1)
     assert value.tobytes().decode() == text
+
+
+def test_the_image_resolves_names_and_trusts_its_bundle_for_s3_and_https(namespace, tmp_path, rng):
+    certificate = make_certificate(tmp_path / "server.pem", f"IP:{HOST},DNS:store.test")
+    bundle = f"--from-file=ca-certificates.crt={certificate}"
+    namespace.kubectl("create", "secret", "generic", "authorities", bundle)
+    mount = {"name": "authorities", "mountPath": "/etc/ssl/certs"}
+    pod = {
+        "hostAliases": [{"ip": HOST, "hostnames": ["store.test"]}],
+        "containers": [{"name": "worker", "volumeMounts": [mount]}],
+        "volumes": [{"name": "authorities", "secret": {"secretName": "authorities"}}],
+    }
+    write_shard(tmp_path / "in.npy", rng.standard_normal(10))
+    shard = (tmp_path / "in.npy").read_bytes()
+
+    with Minio(tmp_path / "minio", certificate, HOST) as s3:
+        s3.make_bucket("tls")
+        s3.put("s3://tls/allreduce.so", ALLREDUCE.read_bytes())
+        s3.put("s3://tls/in.npy", shard)
+        by_name = S3Client(s3.endpoint.replace(HOST, "store.test"), s3.access_key, s3.secret_key)
+        namespace.submit(
+            module="s3://tls/allreduce.so",
+            inputs=[by_name.presign("GET", "s3://tls/in.npy")],
+            outputs=["s3://tls/out.npy"],
+            env=by_name.env(),
+            podTemplate={"spec": pod},
+        ).succeeded()
+        assert s3.get("s3://tls/out.npy") == shard

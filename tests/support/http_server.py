@@ -53,10 +53,10 @@ def deliver(delivery: str) -> Fault:
     return lambda _request, serve: replace(serve(), delivery=delivery)
 
 
-def make_certificate(path: Path) -> Path:
-    """Writes a self-signed certificate for 127.0.0.1, and its key, to one file."""
+def make_certificate(path: Path, names: str = "IP:127.0.0.1") -> Path:
+    """Writes a self-signed certificate for the names, and its key, to one file."""
     options = "-x509 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
-    command = ["openssl", "req", *options.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    command = ["openssl", "req", *options.split(), "-addext", f"subjectAltName={names}"]
     pem = subprocess.run([*command, "-keyout", "-"], check=True, capture_output=True).stdout
     path.write_bytes(pem)
     return path

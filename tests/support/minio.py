@@ -121,14 +121,15 @@ class S3Client:
 class Minio(S3Client):
     """`with Minio(folder) as s3:` runs a server that keeps its data in the folder.
 
-    It serves HTTPS if given a certificate for 127.0.0.1, as a file that also holds its key.
+    It serves HTTPS if given a certificate for its address, as a file that also holds its key.
     """
 
-    def __init__(self, folder: Path, certificate: Path | None = None):
+    def __init__(self, folder: Path, certificate: Path | None = None, host: str = "127.0.0.1"):
         super().__init__(
             "", f"AK{secrets.token_hex(9)}", secrets.token_hex(20), ca_file=certificate
         )
         self._folder = folder
+        self._host = host
 
     def __enter__(self) -> "Minio":
         certs = self._folder / "certs"
@@ -139,8 +140,8 @@ class Minio(S3Client):
                 block = re.search(f"-+BEGIN {kind}-.*-END {kind}-+\n", pem, re.DOTALL)
                 (certs / name).write_text(block[0])
         # MinIO takes no port 0, so a free port is found for it.
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        with socket.create_server((self._host, 0)) as probe:
+            address = f"{self._host}:{probe.getsockname()[1]}"
         self.endpoint = f"{'https' if self.ca_file else 'http'}://{address}"
         environment = {
             "PATH": os.environ["PATH"],

@@ -2,6 +2,7 @@
 # init.sh STATE DEPS is the first process of the cluster's namespaces. It ends when any server does,
 # and the kernel then ends the rest, so a cluster is either whole or gone.
 set -euo pipefail
+umask 022
 
 # shellcheck source=tests/cluster/inside/common.sh
 source "$(dirname "$0")/common.sh"

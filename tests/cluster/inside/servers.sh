@@ -33,7 +33,8 @@ start_servers() {
     local common=(--kubeconfig kubeconfig --leader-elect=false --secure-port 0)
     daemon kube-scheduler kube-scheduler "${common[@]}"
     daemon kube-controller-manager kube-controller-manager "${common[@]}" \
-      --root-ca-file tls.crt --flex-volume-plugin-dir /run/cluster/flex
+      --root-ca-file tls.crt --flex-volume-plugin-dir /run/cluster/flex \
+      --pvclaimbinder-sync-period 1s
     wait -n
   } &
 }

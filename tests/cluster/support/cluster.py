@@ -10,6 +10,7 @@ from support import BUILD, ROOT
 from support.minio import S3Client
 
 NODES = ["node-1", "node-2"]
+HOST = "10.200.0.1"  # Pods reach the servers that a test binds to this address.
 SHARED = BUILD / "cluster" / "shared"  # The nodes see it as NODES_SHARED.
 NODES_SHARED = "/mnt/shared"
 PATIENCE_SECONDS = 180
@@ -49,8 +50,8 @@ class Cluster:
         return json.loads(self.kubectl("get", "--output=json", *arguments).stdout)
 
     def operator_log(self):
-        place = ["--namespace=rankrun-system", "deployment/rankrun"]
-        return self.kubectl("logs", *place, check=False).stdout
+        pods = ["--namespace=rankrun-system", "--selector=app.kubernetes.io/name=rankrun"]
+        return self.kubectl("logs", *pods, "--tail=-1", "--ignore-errors", check=False).stdout
 
 
 @contextmanager
