@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include <nlohmann/json.hpp>
 
@@ -10,6 +11,9 @@
 
 namespace rankrun::controller {
 namespace {
+
+// Bounds the recursion.
+constexpr size_t kMaxPathLength = 500;
 
 // How an item meets the one that has its key.
 enum class Meeting {
@@ -43,16 +47,16 @@ bool adds_keys(const Json& base, const Json& overlay) {
 
 void merge_list(Json& base, const Json& overlay, const KeyedList& list, const std::string& path) {
   if (!base.is_array()) base = Json::array();
+  std::map<std::string, size_t> places;
+  for (size_t i = 0; i < base.size(); ++i) places.emplace(kube::text(base[i], {list.key}), i);
   for (size_t i = 0; i < overlay.size(); ++i) {
     const Json& item = overlay[i];
     const std::string item_path = fmt::format("{}[{}]", path, i);
     const std::string key = kube::text(item, {list.key});
     if (key.empty()) throw Error(Reason::InvalidSpec, "{} needs a {}", item_path, list.key);
 
-    const auto same = std::find_if(base.begin(), base.end(), [&](const Json& other) {
-      return kube::text(other, {list.key}) == key;
-    });
-    Json& target = same == base.end() ? base.emplace_back() : *same;
+    const auto [place, is_new] = places.emplace(key, base.size());
+    Json& target = is_new ? base.emplace_back() : base[place->second];
     if (list.meeting == Meeting::Replace ||
         (list.meeting == Meeting::MergeIfSameKind && adds_keys(target, item))) {
       target = nullptr;
@@ -76,6 +80,9 @@ void merge_value(Json& base, const Json& overlay, std::string_view name, const s
 }
 
 void merge_mapping(Json& base, const Json& overlay, const std::string& path) {
+  if (path.size() > kMaxPathLength) {
+    throw Error(Reason::InvalidSpec, "{:.60}...: no field of a pod is nested so deeply", path);
+  }
   if (!base.is_object()) base = Json::object();
   for (const auto& [name, value] : overlay.items()) {
     if (value.is_null()) {

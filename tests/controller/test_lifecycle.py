@@ -64,6 +64,7 @@ def test_a_workers_failure_ends_the_job_and_shows_no_secret(operator, space):
     message = "cannot read https://store.invalid/1.npy?X-Amz-Signature=hush"
     failure = {"reason": "BadInput", "message": message, "rank": 1}
     assert first.advance(operator, "Failed", failure=failure) == "Proceed"
+    first.exit(1)
     assert job.status()["failure"] == {**failure, "message": message.split("?")[0]}
     assert job.condition("Failed")["reason"] == "BadInput"
     eventually(lambda: ("Warning", "Failed") in job.events())
@@ -72,7 +73,6 @@ def test_a_workers_failure_ends_the_job_and_shows_no_secret(operator, space):
         assert secret not in events + operator.text() + json.dumps(job.status())
 
     # The pod that has exited keeps its log, and the one that lingers is removed.
-    first.exit(1)
     eventually(lambda: second.name not in [pod.name for pod in job.pods()])
     assert [pod.name for pod in job.pods()] == [first.name]
 

@@ -6,6 +6,7 @@ import pytest
 
 from controller import eventually
 from controller.replica import IMAGE
+from support.jobs import manifest
 
 
 def worker_template(**fields):
@@ -75,6 +76,16 @@ def test_a_job_that_cannot_run_fails_and_says_why(operator, space, spec, named):
     assert failure["reason"] == "InvalidSpec"
     assert named in failure["message"]
     assert job.pods() == []
+
+
+def test_a_template_nested_without_end_fails_only_its_job(operator, space):
+    deep = '{"a":' * 9000 + "1" + "}" * 9000
+    text = json.dumps(manifest(module="/m.so", podTemplate={"spec": "DEEP"}))
+    space.server.kubectl("create", "--raw", space.jobs, "-f-", stdin=text.replace('"DEEP"', deep))
+    assert "nested so deeply" in eventually(
+        lambda: " ".join(e["detail"] for e in operator.logged("job changed")[1:])
+    )
+    space.submit("next").all_pods()
 
 
 def test_long_names_with_one_beginning_do_not_clash(operator, space):
