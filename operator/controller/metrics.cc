@@ -24,9 +24,9 @@ struct Metrics::Families {
   Family<Gauge>& gauges(const char* name, const char* help) {
     return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
   }
-  Histogram& histogram(const char* name, const char* help, Histogram::BucketBoundaries buckets) {
-    return prometheus::BuildHistogram().Name(name).Help(help).Register(registry).Add(
-        {}, std::move(buckets));
+  Histogram& histogram(const char* name, const char* help,
+                       const Histogram::BucketBoundaries& buckets) {
+    return prometheus::BuildHistogram().Name(name).Help(help).Register(registry).Add({}, buckets);
   }
 
   Family<Gauge>& build = gauges("rankrun_build_info", "The operator's version.");
