@@ -11,8 +11,10 @@ staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 
 python .dev/relocate.py "$staging/$name" --exclude 'libnccl.so*' \
-  bin/rankrun lib/librankrun_{cuda,mpich,nccl,tvm}.so examples/sum_of_squares.so \
-  tests/gpu_test tests/modules/{collectives,probe,raw_nccl}.so
+  bin/rankrun lib/librankrun_{cuda,mpich,nccl,tvm}.so tests/gpu_test
+# Modules go as they were built: they use the libraries that the worker has loaded.
+env --chdir "$RANKRUN_BUILD" cp --parents --target-directory "$staging/$name" \
+  examples/sum_of_squares.so tests/modules/{collectives,probe,raw_nccl}.so
 cp tests/gpu/run.sh "$staging/$name"
 tar --create --gzip --owner=0 --group=0 --directory "$staging" --file "$archive" "$name"
 

@@ -63,7 +63,7 @@ void JobTest::SetUp() {
   if (const cudaError_t status = on_gpu() ? cudaGetDeviceCount(&count) : cudaSuccess) {
     const std::string why =
         fmt::format("needs a GPU, and CUDA finds none ({})", cudaGetErrorName(status));
-    ASSERT_EQ(std::getenv("RANKRUN_REQUIRE_GPU"), nullptr) << why;
+    if (std::getenv("RANKRUN_REQUIRE_GPU") != nullptr) FAIL() << why;
     GTEST_SKIP() << why;
   }
   std::string folder = fs::temp_directory_path() / "rankrun-gpu-test-XXXXXX";
