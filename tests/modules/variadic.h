@@ -16,8 +16,8 @@ inline int call_variadic(Tensors (*function)(const Tensors&), const TVMFFIAny* a
 }
 
 // Exports a function that takes any number of tensors.
-#define EXPORT_VARIADIC(NAME, FUNCTION)                                                  \
-  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_##NAME(void*, const TVMFFIAny* args,       \
-                                                     int32_t count, TVMFFIAny* result) { \
-    return call_variadic(FUNCTION, args, count, result);                                 \
+#define EXPORT_VARIADIC(NAME, FUNCTION)                                                           \
+  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_##NAME(void*, const TVMFFIAny* args, int32_t count, \
+                                                     TVMFFIAny* result) {                         \
+    return call_variadic(FUNCTION, args, count, result);                                          \
   }

@@ -40,8 +40,8 @@ MPI_Op create_op() {
   return op;
 }
 
-// MPICH leaves bfloat16 unchanged, with no error, in all but a sum. Its minimum and maximum of a NaN
-// depend on the order of the operands, so ranks would get different results.
+// MPICH leaves bfloat16 unchanged, with no error, in all but a sum. Its minimum and maximum of a
+// NaN depend on the order of the operands, so ranks would get different results.
 bool needs_own_op(DType dtype, ReduceOp op) {
   const bool is_float = widened(dtype) == DType::Float32 || dtype == DType::Float64;
   return dtype == DType::BFloat16 || (is_float && (op == ReduceOp::Min || op == ReduceOp::Max));

@@ -32,9 +32,10 @@ int gpu_count() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess && count > 0) return count;
-  throw Error(Reason::DeviceError,
-              "device: cuda needs a GPU, but {}; run the job where there is one, or set device: cpu",
-              why_no_gpu(status));
+  throw Error(
+      Reason::DeviceError,
+      "device: cuda needs a GPU, but {}; run the job where there is one, or set device: cpu",
+      why_no_gpu(status));
 }
 
 // Pins first, so that the context's threads and the pinned buffers are near the GPU too.

@@ -75,7 +75,8 @@ void define_placement() {
   define("rankrun.attempt", [](Args) -> ffi::Any { return current->placement.attempt; });
   define("rankrun.device", [](Args) -> ffi::Any { return dlpack_device(current->device); });
   define("rankrun.stream", [](Args) -> ffi::Any { return current->device.stream(); });
-  define("rankrun.native_handle", [](Args args) -> ffi::Any { return group(args).native_handle(); });
+  define("rankrun.native_handle",
+         [](Args args) -> ffi::Any { return group(args).native_handle(); });
   define("rankrun.subgroup", [](Args args) -> ffi::Any {
     const auto ranks = args[1].cast<ffi::Array<int>>();
     return static_cast<void*>(&group(args).subgroup({ranks.begin(), ranks.end()}));

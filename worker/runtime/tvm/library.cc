@@ -23,7 +23,8 @@ namespace ffi = tvm::ffi;
 std::vector<std::string> function_names(const std::string& path) {
   constexpr std::string_view kPrefix = ffi::symbol::tvm_ffi_symbol_prefix;
   std::vector<std::string> names;
-  for (const auto& symbol : exported_symbols(read_file(path, std::numeric_limits<int64_t>::max()))) {
+  for (const auto& symbol :
+       exported_symbols(read_file(path, std::numeric_limits<int64_t>::max()))) {
     // One more underscore marks TVM-FFI's own symbols.
     if (symbol.starts_with(kPrefix) && symbol[kPrefix.size()] != '_') {
       names.push_back(symbol.substr(kPrefix.size()));
