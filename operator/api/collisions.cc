@@ -53,7 +53,13 @@ void check_collisions(const Job& job, std::string_view base_folder) {
 
   visit_shards(job, job.spec.outputs, "output", write);
   if (const auto report = report_uri(job)) write({"spec.report", "the report", *report});
-  read({"spec.module", "the module", module_uri(job)});
+  if (job.spec.command.empty()) read({"spec.module", "the module", module_uri(job)});
+  for (const ExtraFile& file : job.spec.files) {
+    read({"spec.files", "one of spec.files", shared_uri(job, file.uri)});
+  }
+  for (const IreeParameters& file : job.spec.iree.parameters) {
+    read({"spec.iree.parameters", "a parameter file", shared_uri(job, file.uri)});
+  }
   visit_shards(job, job.spec.inputs, "input", read);
 }
 

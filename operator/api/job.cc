@@ -30,16 +30,37 @@ Job read_job(const Field& root) {
   return job;
 }
 
+void encode_program(const Spec& spec, Json& json) {
+  if (spec.command.empty()) {
+    json["module"] = spec.module;
+    json["runtime"] = name_of(spec.runtime);
+  } else {
+    json["command"] = spec.command;
+  }
+  if (!spec.module_sha256.empty()) json["moduleSha256"] = spec.module_sha256;
+  for (const auto& [uri, path, extract] : spec.files) {
+    json["files"].push_back({{"uri", uri}, {"path", path}, {"extract", extract}});
+  }
+  if (!spec.iree.driver.empty()) json["iree"]["driver"] = spec.iree.driver;
+  for (const auto& [scope, uri] : spec.iree.parameters) {
+    json["iree"]["parameters"].push_back({{"scope", scope}, {"uri", uri}});
+  }
+  if (const auto& benchmark = spec.benchmark) {
+    json["benchmark"] = {{"number", benchmark->number},
+                         {"repeat", benchmark->repeat},
+                         {"minRepeatMs", benchmark->min_repeat_ms},
+                         {"flushCpuCache", benchmark->flush_cpu_cache}};
+  }
+}
+
 Json encode(const Spec& spec) {
-  Json json = {{"module", spec.module},
-               {"runtime", name_of(spec.runtime)},
-               {"function", spec.function},
+  Json json = {{"function", spec.function},
                {"ranks", spec.ranks},
                {"ranksPerPod", spec.ranks_per_pod},
                {"device", name_of(spec.device)},
                {"startDeadlineSeconds", spec.start_deadline_seconds},
                {"suspend", spec.suspend}};
-  if (!spec.module_sha256.empty()) json["moduleSha256"] = spec.module_sha256;
+  encode_program(spec, json);
   if (!spec.inputs.empty()) json["inputs"] = spec.inputs;
   if (!spec.outputs.empty()) json["outputs"] = spec.outputs;
   if (!spec.report.empty()) json["report"] = spec.report;

@@ -75,6 +75,7 @@ void to_json(Json& json, const Progress& progress) {
           {"timings", progress.timings},
           {"report", progress.report}};
   if (progress.failure) json["failure"] = *progress.failure;
+  if (progress.benchmark) json["benchmark"] = *progress.benchmark;
 }
 
 void from_json(const Json& json, Progress& progress) {
@@ -84,6 +85,7 @@ void from_json(const Json& json, Progress& progress) {
               .timings = json.value("timings", Timings{}),
               .report = json.value("report", "")};
   if (json.contains("failure")) progress.failure = json.at("failure").get<Failure>();
+  if (json.contains("benchmark")) progress.benchmark = json.at("benchmark").get<BenchmarkResult>();
 }
 
 }  // namespace rankrun

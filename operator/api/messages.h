@@ -54,9 +54,10 @@ struct Progress {
   Caller caller;
   int attempt = 0;
   Milestone milestone = Milestone::Met;
-  Timings timings;                 // With Succeeded: each stage's slowest rank.
-  std::string report;              // With Succeeded: its redacted URI, if there is one.
-  std::optional<Failure> failure;  // With Failed.
+  Timings timings;                           // With Succeeded: each stage's slowest rank.
+  std::string report;                        // With Succeeded: its redacted URI, if there is one.
+  std::optional<Failure> failure;            // With Failed.
+  std::optional<BenchmarkResult> benchmark;  // With Succeeded.
 };
 
 void to_json(Json& json, const LocateRequest& request);

@@ -1,12 +1,18 @@
 #include "operator/api/spec.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace rankrun {
 
-std::string_view name_of(RuntimeKind /*runtime*/) { return "tvm"; }
+std::string_view name_of(RuntimeKind runtime) {
+  return std::array{"tvm", "iree", "xla", "python"}.at(std::to_underlying(runtime));
+}
 
 std::string_view name_of(DeviceKind device) { return device == DeviceKind::Cuda ? "cuda" : "cpu"; }
+
+bool needs_python(const Spec& spec) { return spec.runtime != RuntimeKind::Tvm; }
 
 int pod_count(const Spec& spec) { return pod_of_rank(spec, spec.ranks - 1) + 1; }
 

@@ -8,7 +8,7 @@
 
 namespace rankrun {
 
-enum class RuntimeKind { Tvm };
+enum class RuntimeKind { Tvm, Iree, Xla, Python };
 enum class DeviceKind { Cpu, Cuda };
 
 std::string_view name_of(RuntimeKind runtime);
@@ -20,13 +20,46 @@ struct EnvVar {
   bool operator==(const EnvVar&) const = default;
 };
 
+// One more file for the ranks' working folder.
+struct ExtraFile {
+  std::string uri;
+  std::string path;  // Within the working folder. With `extract`, the folder to unpack into.
+  bool extract = false;
+  bool operator==(const ExtraFile&) const = default;
+};
+
+struct IreeParameters {
+  std::string scope;
+  std::string uri;
+  bool operator==(const IreeParameters&) const = default;
+};
+
+struct IreeOptions {
+  std::string driver;  // Empty for the device's own.
+  std::vector<IreeParameters> parameters;
+  bool operator==(const IreeOptions&) const = default;
+};
+
+// How to time the function, with the meanings of TVM's time_evaluator.
+struct Benchmark {
+  int number = 3;
+  int repeat = 1;
+  int min_repeat_ms = 100;
+  bool flush_cpu_cache = false;
+  bool operator==(const Benchmark&) const = default;
+};
+
 // A RankJob's spec with its defaults filled in. URIs still hold their placeholders: uris.h expands
 // them. docs/job.md gives each field's meaning.
 struct Spec {
-  std::string module;
+  std::string module;         // Empty if the job has a command.
   std::string module_sha256;  // Lower case, or empty.
   RuntimeKind runtime = RuntimeKind::Tvm;
   std::string function = "main";
+  std::vector<std::string> command;
+  std::vector<ExtraFile> files;
+  IreeOptions iree;
+  std::optional<Benchmark> benchmark;
   int ranks = 1;
   int ranks_per_pod = 1;
   DeviceKind device = DeviceKind::Cpu;
@@ -42,6 +75,9 @@ struct Spec {
 
   bool operator==(const Spec&) const = default;
 };
+
+// Whether the ranks live in a Python interpreter.
+bool needs_python(const Spec& spec);
 
 // The ranks of one pod: first, first + 1, ..., first + count - 1.
 struct RankRange {

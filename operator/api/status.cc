@@ -95,6 +95,24 @@ void from_json(const Json& json, Failure& failure) {
              .signal = json.value("signal", "")};
 }
 
+void to_json(Json& json, const BenchmarkResult& result) {
+  json = {{"rank", result.rank},     {"number", result.number}, {"mean", result.mean},
+          {"median", result.median}, {"min", result.min},       {"max", result.max},
+          {"std", result.std}};
+  if (!result.samples.empty()) json["samples"] = result.samples;
+}
+
+void from_json(const Json& json, BenchmarkResult& result) {
+  result = {.rank = json.at("rank"),
+            .number = json.at("number"),
+            .mean = json.at("mean"),
+            .median = json.at("median"),
+            .min = json.at("min"),
+            .max = json.at("max"),
+            .std = json.at("std"),
+            .samples = json.value("samples", decltype(result.samples){})};
+}
+
 void to_json(Json& json, const Status& status) {
   json = {{"phase", name_of(status.phase)}};
   if (status.attempt != 0) json["attempt"] = status.attempt;
@@ -104,6 +122,7 @@ void to_json(Json& json, const Status& status) {
   put_time(json, "completionTime", status.completion_time);
   if (!status.timings.empty()) json["timings"] = status.timings;
   put_text(json, "report", status.report);
+  if (status.benchmark) json["benchmark"] = *status.benchmark;
   if (status.failure) json["failure"] = *status.failure;
   if (status.pod_generation != 0) json["podGeneration"] = status.pod_generation;
   put_time(json, "scheduledTime", status.scheduled_time);
@@ -124,6 +143,7 @@ void from_json(const Json& json, Status& status) {
   status.completion_time = get_time(json, "completionTime");
   status.timings = json.value("timings", Timings{});
   status.report = json.value("report", "");
+  status.benchmark = get_optional<BenchmarkResult>(json, "benchmark");
   status.failure = get_optional<Failure>(json, "failure");
   status.pod_generation = json.value("podGeneration", 0);
   status.scheduled_time = get_time(json, "scheduledTime");

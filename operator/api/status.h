@@ -43,6 +43,20 @@ struct Failure {
 // Seconds by stage.
 using Timings = std::map<std::string, double>;
 
+// Seconds for one call of the function, over the samples of the rank with the highest mean.
+struct BenchmarkResult {
+  int rank = 0;
+  int64_t number = 0;  // Calls in each sample.
+  double mean = 0;
+  double median = 0;
+  double min = 0;
+  double max = 0;
+  double std = 0;
+  std::vector<std::vector<double>> samples;  // By rank. Only a local run's status has them.
+
+  bool operator==(const BenchmarkResult&) const = default;
+};
+
 struct Status {
   Phase phase = Phase::Pending;
   int attempt = 0;  // From 1; 0 until the job has been seen.
@@ -52,6 +66,7 @@ struct Status {
   std::optional<Time> completion_time;
   Timings timings;
   std::string report;  // Its URI, redacted, once it is written.
+  std::optional<BenchmarkResult> benchmark;
   std::optional<Failure> failure;
 
   // What the operator must store before it takes effect.
@@ -72,6 +87,8 @@ Failure presentable(Failure failure);
 // A failure is written as presentable() makes it.
 void to_json(Json& json, const Failure& failure);
 void from_json(const Json& json, Failure& failure);
+void to_json(Json& json, const BenchmarkResult& result);
+void from_json(const Json& json, BenchmarkResult& result);
 void to_json(Json& json, const Status& status);
 void from_json(const Json& json, Status& status);
 

@@ -23,7 +23,11 @@ std::optional<std::string> fixed_folder(const std::string& output) {
 
 }  // namespace
 
-std::string module_uri(const Job& job) { return UriTemplate(job.spec.module).expand(job.name, 0); }
+std::string shared_uri(const Job& job, const std::string& uri) {
+  return UriTemplate(uri).expand(job.name, 0);
+}
+
+std::string module_uri(const Job& job) { return shared_uri(job, job.spec.module); }
 
 std::optional<std::string> input_uri(const Job& job, int rank) {
   return shard_uri(job, job.spec.inputs, rank);
@@ -34,7 +38,7 @@ std::optional<std::string> output_uri(const Job& job, int rank) {
 }
 
 std::optional<std::string> report_uri(const Job& job) {
-  if (!job.spec.report.empty()) return UriTemplate(job.spec.report).expand(job.name, 0);
+  if (!job.spec.report.empty()) return shared_uri(job, job.spec.report);
   for (const std::string& output : job.spec.outputs) {
     if (const auto folder = fixed_folder(output)) return *folder + job.name + ".report.json";
   }

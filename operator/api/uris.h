@@ -9,6 +9,9 @@ namespace rankrun {
 
 // A valid job's URIs with their placeholders filled in. A relative path stays relative.
 
+// One of the URIs that are the same for all ranks.
+std::string shared_uri(const Job& job, const std::string& uri);
+
 std::string module_uri(const Job& job);
 std::optional<std::string> input_uri(const Job& job, int rank);
 std::optional<std::string> output_uri(const Job& job, int rank);

@@ -13,6 +13,9 @@ inline constexpr const char* kPodIp = "RANKRUN_POD_IP";
 inline constexpr const char* kNodeName = "RANKRUN_NODE_NAME";
 inline constexpr const char* kWorkFolder = "RANKRUN_WORK_DIR";  // Writable, and this pod's alone.
 
+// The pod's CPU limit, or else its node's CPUs, rounded up. A local run does not set it.
+inline constexpr const char* kPodCpus = "RANKRUN_POD_CPUS";
+
 // A file that gets a Failure as JSON if the worker ends with one: the termination message.
 inline constexpr const char* kFailureFile = "RANKRUN_FAILURE_FILE";
 

@@ -18,6 +18,7 @@ constexpr auto kReasons = std::to_array<Row>({
     {Reason::InvalidSpec, "InvalidSpec", false},
     {Reason::BadInput, "BadInput", false},
     {Reason::BadModule, "BadModule", false},
+    {Reason::MissingRuntime, "MissingRuntime", false},
     {Reason::AccessDenied, "AccessDenied", false},
     {Reason::StorageError, "StorageError", true},
     {Reason::DeviceError, "DeviceError", true},

@@ -15,6 +15,7 @@ enum class Reason {
   InvalidSpec,       // The job cannot run as written.
   BadInput,          // A shard is missing or malformed.
   BadModule,         // The module is missing, does not load, or does not fit the call.
+  MissingRuntime,    // The module's runtime is not installed, or is too old.
   AccessDenied,      // A server or filesystem refused the credentials.
   StorageError,      // Any other failure to read or write.
   DeviceError,       // No GPU, or an error from CUDA.

@@ -49,14 +49,14 @@ struct HttpServer::Listener {
   std::jthread thread;
 };
 
-HttpServer::HttpServer(const std::string& address, int port, int threads,
+HttpServer::HttpServer(const std::string& address, int port, int threads, size_t max_request_bytes,
                        const std::function<Response(const Request&)>& respond)
     : listener_(std::make_unique<Listener>()), port_(port) {
   httplib::Server& server = listener_->server;
   server.new_task_queue = [threads] { return new httplib::ThreadPool(threads); };
   server.set_socket_options(reuse_address);
   server.set_tcp_nodelay(true);
-  server.set_payload_max_length(kMaxRequestBytes);
+  server.set_payload_max_length(max_request_bytes);
   // A connection holds a thread, so it gets one request and little time to send it.
   server.set_keep_alive_max_count(1);
   server.set_keep_alive_timeout(1);

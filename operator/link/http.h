@@ -9,7 +9,6 @@ namespace rankrun::link {
 
 inline constexpr const char* kLocatePath = "/v1/locate";
 inline constexpr const char* kProgressPath = "/v1/progress";
-inline constexpr size_t kMaxRequestBytes = 64 << 10;
 
 struct Request {
   std::string path;
@@ -31,7 +30,7 @@ Response post(const std::string& endpoint, const Request& request);
 
 class HttpServer {
  public:
-  HttpServer(const std::string& address, int port, int threads,
+  HttpServer(const std::string& address, int port, int threads, size_t max_request_bytes,
              const std::function<Response(const Request&)>& respond);
   ~HttpServer();
 

@@ -38,9 +38,9 @@ Response respond(const Request& request, const std::string& installation_key, Ha
 }  // namespace
 
 Server::Server(const std::string& address, int port, std::string installation_key, Handler& handler,
-               int threads)
+               int threads, size_t max_request_bytes)
     : http_(std::make_unique<HttpServer>(
-          address, port, threads,
+          address, port, threads, max_request_bytes,
           [key = std::move(installation_key), &handler](const Request& request) {
             return respond(request, key, handler);
           })) {}

@@ -9,6 +9,8 @@ namespace rankrun::link {
 
 class HttpServer;
 
+inline constexpr size_t kMaxRequestBytes = 64 << 10;
+
 // Answers supervisors. Called from several threads, and only for requests signed with the token of
 // the job that they name. An exception makes the supervisor ask again.
 class Handler {
@@ -23,7 +25,7 @@ class Server {
  public:
   // Port 0 picks a free one. `handler` must outlive the server.
   Server(const std::string& address, int port, std::string installation_key, Handler& handler,
-         int threads);
+         int threads, size_t max_request_bytes = kMaxRequestBytes);
   ~Server();
 
   int port() const;

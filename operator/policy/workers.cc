@@ -59,6 +59,7 @@ Verdict advance(Status& status, const Progress& progress, Time now) {
     case Milestone::Succeeded:
       if (!status.commit_granted) return Verdict::Stop;
       succeed(status, progress.timings, progress.report, now);
+      status.benchmark = progress.benchmark;
       break;
     case Milestone::Failed:
       fail(status, failure_in(progress), now);

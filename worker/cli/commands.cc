@@ -41,6 +41,12 @@ void print_outcome(const Job& job, const Status& status) {
   if (status.failure) return say("{}: failed: {}", job.name, describe(*status.failure));
   say("{}: succeeded in {:.2f} s", job.name,
       Seconds(*status.completion_time - *status.start_time).count());
+  if (const auto& timed = status.benchmark) {
+    say("{}: one call on the slowest rank, {}: mean {:.4g} ms, median {:.4g}, min {:.4g}, max "
+        "{:.4g}, std {:.4g}",
+        job.name, timed->rank, timed->mean * 1e3, timed->median * 1e3, timed->min * 1e3,
+        timed->max * 1e3, timed->std * 1e3);
+  }
   if (!status.report.empty()) say("{}: report: {}", job.name, status.report);
 }
 

@@ -1,6 +1,7 @@
 #include "worker/cli/launcher.h"
 
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,8 @@
 #include "operator/base/crypto.h"
 #include "operator/base/text.h"
 #include "worker/cli/local_operator.h"
+#include "worker/rank/programs.h"
+#include "worker/rendezvous/message.h"
 #include "worker/supervisor/log.h"
 #include "worker/supervisor/process.h"
 #include "worker/supervisor/signals.h"
@@ -24,6 +27,7 @@ using namespace std::chrono_literals;
 
 constexpr const char* kLoopback = "127.0.0.1";
 constexpr int kServerThreads = 4;
+constexpr size_t kMaxRequestBytes = 16 << 20;  // Every rank's benchmark samples fit.
 
 // How long ranks get between SIGTERM and SIGKILL.
 constexpr auto kGracePeriod = 10s;
@@ -41,7 +45,8 @@ class Launcher {
         signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGCHLD},
                  [this](int signal) { on_signal(signal); }),
         operator_(job_.spec, [this] { loop_.post([this] { on_progress(); }); }),
-        server_(kLoopback, 0, operator_.installation_key(), operator_, kServerThreads) {}
+        server_(kLoopback, 0, operator_.installation_key(), operator_, kServerThreads,
+                kMaxRequestBytes) {}
 
   Status run() {
     const int pods = pod_count(job_.spec);
@@ -67,10 +72,12 @@ class Launcher {
     environment[env::kPodIp] = kLoopback;
     environment[env::kNodeName] = host_name();
     environment[env::kWorkFolder] = work_folder(pod);
+    environment[env::kFailureFile] = "/proc/self/fd/4";
+    const Fd& failure_file = failure_files_.emplace_back(memory_file(""));
     supervisors_.emplace_back(Process::Options{
         .arguments = {rankrun_program(), "worker", "--launcher", std::to_string(::getpid())},
         .environment = std::move(environment),
-        .descriptors = {job_file.get()}});
+        .descriptors = {job_file.get(), failure_file.get()}});
   }
 
   std::string pod_name(size_t pod) const { return fmt::format("{}-{}", job_.name, pod); }
@@ -111,14 +118,21 @@ class Launcher {
       std::filesystem::remove_all(work_folder(pod), ignored);
       if (is_terminal(operator_.status().phase)) continue;
 
-      Failure failure = failure_of(*status);
-      failure.reason = Reason::PodLost;
-      failure.message = fmt::format("the supervisor of pod {} {}", pod, failure.message);
-      failure.pod = pod_name(pod);
-      failure.node = host_name();
-      operator_.fail(std::move(failure));
+      operator_.fail(cause_of_exit(pod, *status));
       stop_supervisors();
     }
+  }
+
+  Failure cause_of_exit(size_t pod, int wait_status) const {
+    const std::string last_words =
+        read_file(fmt::format("/proc/self/fd/{}", failure_files_[pod].get()), kMaxMessageBytes);
+    if (WIFEXITED(wait_status) && !last_words.empty()) return decode_failure(last_words);
+    Failure failure = failure_of(wait_status);
+    failure.reason = Reason::PodLost;
+    failure.message = fmt::format("the supervisor of pod {} {}", pod, failure.message);
+    failure.pod = pod_name(pod);
+    failure.node = host_name();
+    return failure;
   }
 
   // A supervisor passes the first SIGTERM on to its ranks, and kills them at the second.
@@ -132,6 +146,7 @@ class Launcher {
   Signals signals_;
   LocalOperator operator_;
   link::Server server_;
+  std::vector<Fd> failure_files_;
   std::deque<Process> supervisors_;
   size_t ended_ = 0;
   bool has_met_ = false;

@@ -59,7 +59,8 @@ int run(int argc, char** argv) {
   if (run->parsed()) return run_command(manifest, print_json);
   if (validate->parsed()) return validate_command(manifest);
   if (worker->parsed()) return supervise(worker_options) ? kSucceeded : kFailed;
-  return run_template();
+  NativeRuntime runtime;
+  return run_template(runtime);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "operator/base/plugin.h"
+#include "operator/base/time.h"
 
 namespace rankrun {
 namespace {
@@ -17,6 +18,12 @@ class CpuDevice final : public Device {
   Tensor allocate(DType dtype, const Shape& shape) override { return host_tensor(dtype, shape); }
   bool idle() override { return true; }
   void synchronize() override {}
+
+  double time(const std::function<void()>& work) override {
+    Stopwatch stopwatch;
+    work();
+    return stopwatch.lap();
+  }
 
   void copy(const Tensor& from, const Tensor& to) override {
     if (from.data != to.data) std::memcpy(to.data.get(), from.data.get(), from.byte_count());
@@ -56,6 +63,14 @@ void preload_device(DeviceKind kind) {
 std::unique_ptr<Device> bind_device(DeviceKind kind, int place) {
   if (kind == DeviceKind::Cuda) return std::unique_ptr<Device>(cuda_plugin()(place));
   return std::make_unique<CpuDevice>();
+}
+
+std::string choose_device(DeviceKind kind, int place) {
+  if (kind == DeviceKind::Cpu) return CpuDevice().description();
+  std::string description;
+  plugin_function<void(int, std::string&)>("cuda", "rankrun_choose_cuda", Reason::DeviceError)(
+      place, description);
+  return description;
 }
 
 }  // namespace rankrun

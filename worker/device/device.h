@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -42,6 +43,10 @@ class Device {
 
   // Waits for all work on the stream.
   virtual void synchronize() = 0;
+
+  // Seconds from the start of `work` until it and all that it put on the stream are done, by the
+  // device's own clock.
+  virtual double time(const std::function<void()>& work) = 0;
 };
 
 // An uninitialised tensor in host memory.
@@ -53,5 +58,9 @@ void preload_device(DeviceKind kind);
 // Binds this process to a device. On CUDA that is GPU number `place` modulo the device count, and
 // the process is pinned to that GPU's NUMA node. With no GPU it throws, and says why.
 std::unique_ptr<Device> bind_device(DeviceKind kind, int place);
+
+// For another program to use: the same choice and pinning, but nothing is set up on the GPU.
+// Returns the device's description.
+std::string choose_device(DeviceKind kind, int place);
 
 }  // namespace rankrun

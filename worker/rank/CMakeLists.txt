@@ -1,5 +1,11 @@
 rankrun_library(rank
-  SOURCES module_file.cc publication.cc rank.cc report.cc setup.cc shards.cc supervisor_link.cc sweeper.cc
-    template.cc template_channel.cc
-  PUBLIC rankrun_rendezvous
-  PRIVATE rankrun_collective rankrun_device rankrun_runtime rankrun_storage rankrun_tensor)
+  SOURCES command_work.cc environment.cc local_files.cc module_work.cc programs.cc publication.cc
+    rank.cc report.cc setup.cc shards.cc supervisor_link.cc sweeper.cc template.cc
+    template_channel.cc timing.cc working_folder.cc
+  PUBLIC rankrun_rendezvous rankrun_runtime
+  PRIVATE rankrun_storage)
+
+find_package(LibArchive REQUIRED)
+rankrun_plugin(archive
+  SOURCES archive.cc
+  PRIVATE rankrun_base LibArchive::LibArchive)

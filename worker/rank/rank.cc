@@ -3,155 +3,152 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <filesystem>
 
 #include "operator/api/uris.h"
 #include "worker/collective/connect.h"
-#include "worker/rank/module_file.h"
+#include "worker/rank/environment.h"
 #include "worker/rank/publication.h"
-#include "worker/rank/report.h"
 #include "worker/rank/shards.h"
-#include "worker/runtime/runtime.h"
+#include "worker/rank/work.h"
+#include "worker/rank/working_folder.h"
 #include "worker/storage/checksum.h"
 
 namespace rankrun {
 namespace {
 
+std::optional<storage::Uri> locate(const Setup& setup, const std::optional<std::string>& uri) {
+  if (!uri) return std::nullopt;
+  return storage::Uri(*uri, setup.base_folder);
+}
+
+std::string empty_folder(const std::string& path) {
+  std::filesystem::remove_all(path);
+  std::filesystem::create_directory(path);
+  return path;
+}
+
 class Rank {
  public:
-  Rank(const Setup& setup, const Placement& placement, SupervisorLink& link)
-      : setup_(setup),
-        job_(setup.job),
-        placement_(placement),
+  Rank(const Setup& setup, const Placement& placement, SupervisorLink& link, int pmi_fd)
+      : job_(setup.job),
         link_(link),
         publication_(link, {job_.uid, placement.attempt}),
-        output_uri_(locate(output_uri(job_, placement.rank))),
-        report_uri_(locate(placement.rank == 0 ? report_uri(job_) : std::nullopt)),
-        record_{.rank = placement.rank, .pod = setup.pod_name, .node = setup.node} {}
+        record_{.rank = placement.rank, .pod = setup.pod_name, .node = setup.node},
+        task_{.setup = setup,
+              .placement = placement,
+              .store = link,
+              .pmi_fd = pmi_fd,
+              .input = locate(setup, input_uri(job_, placement.rank)),
+              .output = locate(setup, output_uri(job_, placement.rank)),
+              .scratch = empty_folder(fmt::format("{}/rank-{}", setup.work_folder, placement.rank)),
+              .record = record_} {}
 
-  void live(int pmi_fd) {
-    meet(pmi_fd);
+  void live(Runtime& runtime) {
+    work_ = job_.spec.command.empty() ? module_work(task_, runtime) : command_work(task_);
+    ports_ = export_rank_variables(task_.setup, task_.placement, link_);
+    work_->meet();
+    link_.pass(Barrier::Met);
     lap("meet");
 
-    const ModuleFile module = fetch_module(setup_);
-    std::vector<Tensor> tensors = fetch_arguments();
+    enter_working_folder(task_.setup);
+    work_->fetch();
     lap("fetch");
 
-    load(module);
+    work_->load();
     lap("load");
 
-    tensors = function_->call(tensors);
-    world_->wait();
-    std::fflush(nullptr);
+    Results results = work_->call();
     lap("call");
 
-    stage_output(std::move(tensors));
+    if (job_.spec.benchmark) {
+      work_->benchmark();
+      lap("benchmark");
+    }
+
+    if (task_.output) stage_output(std::move(results));
     lap("upload");
 
-    commit(module);
+    commit();
   }
 
  private:
-  void meet(int pmi_fd) {
-    device_ = bind_device(job_.spec.device, placement_.host_rank);
-    record_.device = device_->description();
-    world_ = connect(*device_, {placement_, link_, pmi_fd,
-                                std::chrono::seconds(job_.spec.start_deadline_seconds)});
-    link_.pass(Barrier::Met);
+  void stage_output(Results results) {
+    const EncodedOutput& output = output_.emplace(std::move(results));
+    publication_.stage_output(*task_.output, output.pieces());
+    record_.output = {task_.output->redacted(), output.size(), storage::checksum(output.pieces()),
+                      output.tensors()};
   }
 
-  std::vector<Tensor> fetch_arguments() {
-    const auto uri = locate(input_uri(job_, placement_.rank));
-    std::vector<Tensor> arguments = uri ? fetch_shard(*uri) : std::vector<Tensor>();
-    for (Tensor& argument : arguments) argument = device_->to_device(argument);
-    return arguments;
-  }
-
-  void load(const ModuleFile& module) {
-    record_.module_sha256 = module.sha256;
-    try {
-      context_.emplace(placement_, *device_, *world_);
-      function_ = load_function(job_.spec.runtime, module.path, job_.spec.function, *context_);
-    } catch (const Error& error) {
-      throw error.within("module " + module.name);
-    }
-  }
-
-  void stage_output(std::vector<Tensor> results) {
-    if (!output_uri_) return;
-    if (results.empty()) {
-      throw Error(Reason::BadModule, "the function {} gave no tensor to write to {}",
-                  job_.spec.function, output_uri_->redacted());
-    }
-    for (Tensor& result : results) result = device_->to_host(result);
-    const EncodedShard& shard = output_.emplace(std::move(results));
-    publication_.stage_output(*output_uri_, shard.pieces());
-    record_.output = {output_uri_->redacted(), shard.size(), storage::checksum(shard.pieces()),
-                      shard.tensors()};
-  }
-
-  void commit(const ModuleFile& module) {
-    const std::string transport = world_->transport();
+  void commit() {
     const std::vector<std::string> records = link_.pass(Barrier::Gather, encode(record_));
-    world_->finish();
+    work_->finish();
 
     Summary summary;
-    if (placement_.rank == 0) {
-      Report report = make_report(job_, placement_.attempt, module.name, transport, records);
-      if (report_uri_) publication_.stage_report(*report_uri_, std::move(report.text));
-      summary = {std::move(report.slowest), report_uri_ ? report_uri_->redacted() : ""};
+    if (record_.rank == 0) {
+      Report report = make_report(job_, task_.placement.attempt, record_, records);
+      summary = {.timings = std::move(report.slowest), .benchmark = std::move(report.benchmark)};
+      if (summary.benchmark && !task_.setup.single_machine) summary.benchmark->samples.clear();
+      if (const auto uri = locate(task_.setup, report_uri(job_))) {
+        publication_.stage_report(*uri, std::move(report.text));
+        summary.report = uri->redacted();
+      }
     }
     publication_.publish();
     summary.timings["publish"] = stopwatch_.lap();
-    link_.pass(Barrier::Done, placement_.rank == 0 ? encode(summary) : "");
-  }
-
-  std::optional<storage::Uri> locate(const std::optional<std::string>& uri) const {
-    if (!uri) return std::nullopt;
-    return storage::Uri(*uri, setup_.base_folder);
+    link_.pass(Barrier::Done, record_.rank == 0 ? encode(summary) : "");
   }
 
   void lap(const char* stage) { record_.timings[stage] = stopwatch_.lap(); }
 
-  const Setup& setup_;
   const Job& job_;
-  const Placement placement_;
   SupervisorLink& link_;
   Publication publication_;
-  const std::optional<storage::Uri> output_uri_;
-  const std::optional<storage::Uri> report_uri_;  // Rank 0 writes it.
   RankRecord record_;
+  const Assignment task_;
   Stopwatch stopwatch_;
-  std::unique_ptr<Device> device_;
-  std::unique_ptr<Communicator> world_;
-  std::optional<RankContext> context_;
-  std::unique_ptr<Function> function_;
-  std::optional<EncodedShard> output_;
+  std::vector<Fd> ports_;
+  std::unique_ptr<Work> work_;
+  std::optional<EncodedOutput> output_;
 };
+
+Failure current_failure() {
+  try {
+    throw;
+  } catch (const WorkFailure& thrown) {
+    return thrown.failure;
+  } catch (...) {
+    const Error error = current_error();
+    return {.reason = error.reason(), .message = error.what()};
+  }
+}
 
 }  // namespace
 
-void preload_rank(const Setup& setup) try {
+void preload_rank(const Setup& setup, Runtime& runtime) try {
   const Job& job = setup.job;
   preload_device(job.spec.device);
-  preload_transport(job.spec.device,
-                    place(setup, ranks_of_pod(job.spec, setup.pod_index).first, 1));
-  preload_runtime(job.spec.runtime, job.spec.device);
+  if (job.spec.command.empty()) {
+    preload_transport(job.spec.device,
+                      place(setup, ranks_of_pod(job.spec, setup.pod_index).first, 1));
+    runtime.preload(job.spec);
+  }
   for (const auto& uri : {std::optional(module_uri(job)), input_uri(job, 0), output_uri(job, 0)}) {
-    if (uri) storage::preload(storage::Uri(*uri, setup.base_folder));
+    if (uri) storage::preload(*locate(setup, uri));
   }
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): each rank meets the error again.
 }
 
-void run_rank(const Setup& setup, const Placement& placement, SupervisorLink& link, int pmi_fd) {
+void run_rank(const Setup& setup, const Placement& placement, Runtime& runtime,
+              SupervisorLink& link, int pmi_fd) {
   // Never destroyed: the process ends at once, and unloading user code could only go wrong.
   static Rank* rank = nullptr;
   try {
-    rank = new Rank(setup, placement, link);
-    rank->live(pmi_fd);
+    rank = new Rank(setup, placement, link, pmi_fd);
+    rank->live(runtime);
   } catch (...) {
-    const Error error = current_error();
     std::fflush(nullptr);
-    link.send({Kind::Fail, {encode(Failure{.reason = error.reason(), .message = error.what()})}});
+    link.send({Kind::Fail, {encode(current_failure())}});
     while (true) ::pause();
   }
 }

@@ -40,39 +40,47 @@ std::string encode(const RankRecord& record) {
                     {"node", record.node},
                     {"device", record.device},
                     {"timings", record.timings}}}};
+  if (!record.samples.seconds.empty()) json["rank"]["samples"] = record.samples.seconds;
   if (record.output) json["output"] = output_entry(record.rank, *record.output);
   return dump(json, -1);
 }
 
-Report make_report(const Job& job, int attempt, const std::string& module_name,
-                   const std::string& transport, std::span<const std::string> records) {
+Report make_report(const Job& job, int attempt, const RankRecord& first,
+                   std::span<const std::string> records) {
   Report report;
-  std::string module_sha256;
+  std::vector<std::vector<double>> samples;
   Ordered ranks = Ordered::array();
   Ordered outputs = Ordered::array();
   for (const std::string& text : records) {
     const Ordered record = Ordered::parse(text);
-    if (ranks.empty()) module_sha256 = record.at("module");
-    if (record.at("module") != module_sha256) {
+    if (record.at("module") != first.module_sha256) {
       throw Error(Reason::BadModule,
                   "module {} is not the same file for ranks 0 and {}: it changed while the job "
                   "started, or differs between nodes",
-                  module_name, ranks.size());
+                  first.module_uri, ranks.size());
     }
     for (const auto& [stage, seconds] : record.at("rank").at("timings").get<Timings>()) {
       report.slowest[stage] = std::max(report.slowest[stage], seconds);
     }
+    if (job.spec.benchmark) samples.push_back(record.at("rank").at("samples"));
     ranks.push_back(record.at("rank"));
     if (record.contains("output")) outputs.push_back(record.at("output"));
   }
 
-  const Ordered json = {{"formatVersion", kFormatVersion},
-                        {"job", {{"name", job.name}, {"uid", job.uid}}},
-                        {"attempt", attempt},
-                        {"module", {{"uri", module_name}, {"sha256", module_sha256}}},
-                        {"transport", transport},
-                        {"outputs", outputs},
-                        {"ranks", ranks}};
+  Ordered json = {{"formatVersion", kFormatVersion},
+                  {"job", {{"name", job.name}, {"uid", job.uid}}},
+                  {"attempt", attempt}};
+  if (job.spec.command.empty()) {
+    json["module"] = {{"uri", first.module_uri}, {"sha256", first.module_sha256}};
+    json["transport"] = first.transport;
+  }
+  if (job.spec.benchmark) {
+    report.benchmark = summarise(first.samples.number, std::move(samples));
+    json["benchmark"] = Json(*report.benchmark);
+    json["benchmark"].erase("samples");
+  }
+  json["outputs"] = std::move(outputs);
+  json["ranks"] = std::move(ranks);
   report.text = dump(json, 2) + '\n';
   return report;
 }

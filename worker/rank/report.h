@@ -7,6 +7,7 @@
 
 #include "operator/api/job.h"
 #include "operator/api/status.h"
+#include "worker/rank/timing.h"
 #include "worker/tensor/tensor.h"
 
 // The job's report. docs/report.md gives its format.
@@ -25,8 +26,11 @@ struct RankRecord {
   std::string pod;
   std::string node;
   std::string device;
+  std::string transport;  // Empty for a command, as are the module's URI and digest.
+  std::string module_uri;
   std::string module_sha256;
   Timings timings;
+  Samples samples;
   std::optional<OutputRecord> output;
 };
 
@@ -35,10 +39,12 @@ std::string encode(const RankRecord& record);
 struct Report {
   std::string text;
   Timings slowest;  // For each stage, the longest time of any rank.
+  std::optional<BenchmarkResult> benchmark;
 };
 
-// Joins every rank's encoded record. Throws BadModule if the ranks did not run the same module.
-Report make_report(const Job& job, int attempt, const std::string& module_name,
-                   const std::string& transport, std::span<const std::string> records);
+// Joins every rank's encoded record; `first` is rank 0's. Throws BadModule if the ranks did not run
+// the same module.
+Report make_report(const Job& job, int attempt, const RankRecord& first,
+                   std::span<const std::string> records);
 
 }  // namespace rankrun

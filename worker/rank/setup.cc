@@ -22,7 +22,7 @@ Placement place(const Setup& setup, int rank, int attempt) {
 std::string encode(const Setup& setup) {
   return encode(Message{.fields = {encode_worker_job(setup.job), std::to_string(setup.pod_index),
                                    setup.pod_name, setup.node, setup.base_folder, setup.work_folder,
-                                   setup.single_machine ? "1" : "0"}});
+                                   setup.single_machine ? "1" : "0", setup.address}});
 }
 
 Setup decode_setup(std::string_view text) {
@@ -31,6 +31,7 @@ Setup decode_setup(std::string_view text) {
           .pod_index = message.number(1),
           .pod_name = message.field(2),
           .node = message.field(3),
+          .address = message.field(7),
           .base_folder = message.field(4),
           .work_folder = message.field(5),
           .single_machine = message.number(6) != 0};

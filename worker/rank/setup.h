@@ -14,6 +14,7 @@ struct Setup {
   int pod_index = 0;
   std::string pod_name;
   std::string node;
+  std::string address;      // The pod's IP address.
   std::string base_folder;  // Where relative paths start.
   std::string work_folder;  // This pod's alone.
   bool single_machine = false;

@@ -19,16 +19,18 @@ std::vector<Tensor> fetch_shard(const storage::Uri& uri) {
   }
 }
 
-EncodedShard::EncodedShard(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {
-  headers_.reserve(tensors_.size());
-  for (const Tensor& tensor : tensors_) {
-    const std::string& header = headers_.emplace_back(npy_header(tensor.dtype, tensor.shape));
-    pieces_.push_back(std::as_bytes(std::span(header)));
+EncodedOutput::EncodedOutput(Results results) : results_(std::move(results)) {
+  headers_.reserve(results_.tensors.size());
+  for (const Tensor& tensor : results_.tensors) {
+    if (!results_.is_file) {
+      const std::string& header = headers_.emplace_back(npy_header(tensor.dtype, tensor.shape));
+      pieces_.push_back(std::as_bytes(std::span(header)));
+    }
     pieces_.emplace_back(tensor.data.get(), tensor.byte_count());
   }
 }
 
-size_t EncodedShard::size() const {
+size_t EncodedOutput::size() const {
   size_t total = 0;
   for (const auto piece : pieces_) total += piece.size();
   return total;

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "worker/runtime/runtime.h"
 #include "worker/storage/storage.h"
-#include "worker/tensor/tensor.h"
 
 // Between shard files in storage and tensors in host memory.
 namespace rankrun {
@@ -13,19 +13,22 @@ namespace rankrun {
 // Throws an Error that names the file.
 std::vector<Tensor> fetch_shard(const storage::Uri& uri);
 
-// A shard file's bytes, as pieces that point into the tensors themselves.
-class EncodedShard {
+// An output file's bytes, as pieces that point into the tensors themselves.
+class EncodedOutput {
  public:
-  explicit EncodedShard(std::vector<Tensor> tensors);
-  EncodedShard(const EncodedShard&) = delete;
-  EncodedShard& operator=(const EncodedShard&) = delete;
+  explicit EncodedOutput(Results results);
+  EncodedOutput(const EncodedOutput&) = delete;
+  EncodedOutput& operator=(const EncodedOutput&) = delete;
 
-  const std::vector<Tensor>& tensors() const { return tensors_; }
+  // Those of a shard. A file of another kind has none.
+  std::vector<Tensor> tensors() const {
+    return results_.is_file ? std::vector<Tensor>() : results_.tensors;
+  }
   storage::Pieces pieces() const { return pieces_; }
   size_t size() const;
 
  private:
-  std::vector<Tensor> tensors_;
+  Results results_;
   std::vector<std::string> headers_;
   std::vector<std::span<const std::byte>> pieces_;
 };

@@ -20,7 +20,7 @@ namespace {
 
 class Template {
  public:
-  Template() {
+  explicit Template(Runtime& runtime) : runtime_(runtime) {
     // Orphans of ranks come here to be reaped, since a pod has no init process.
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     ::sigemptyset(&child_signal_);
@@ -35,7 +35,7 @@ class Template {
   }
 
   void serve() {
-    preload_rank(setup_);
+    preload_rank(setup_, runtime_);
     std::array<pollfd, 2> watched{{{channel_.get(), POLLIN}, {child_events_.get(), POLLIN}}};
     while (checked(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)), "poll")) {
       if (watched[1].revents != 0) reap();
@@ -55,7 +55,7 @@ class Template {
  private:
   void start(const Order& order, std::vector<Fd>& descriptors) {
     std::fflush(nullptr);
-    const pid_t pid = checked(::fork(), "start a rank");
+    const pid_t pid = checked(runtime_.fork(), "start a rank");
     // Both sides make the group, so that it exists whichever runs first.
     ::setpgid(pid, pid);
     if (pid == 0) become(order, descriptors);
@@ -74,7 +74,7 @@ class Template {
       ::dup2(descriptors.at(2).get(), STDOUT_FILENO);
       ::dup2(descriptors.at(2).get(), STDERR_FILENO);
       std::setvbuf(stdout, nullptr, _IOLBF, 0);
-      run_rank(setup_, order.placement, link, descriptors.at(1).get());
+      run_rank(setup_, order.placement, runtime_, link, descriptors.at(1).get());
     }
     std::fflush(nullptr);
     ::_exit(0);
@@ -107,6 +107,7 @@ class Template {
     return decode_setup(read_file(fmt::format("/proc/self/fd/{}", file.get()), kMaxMessageBytes));
   }
 
+  Runtime& runtime_;
   const Setup setup_ = read_setup();
   Fd channel_{kTemplateChannelFd};
   sigset_t child_signal_{};
@@ -116,8 +117,8 @@ class Template {
 
 }  // namespace
 
-int run_template() {
-  Template().serve();
+int run_template(Runtime& runtime) {
+  Template(runtime).serve();
   return 0;
 }
 

@@ -15,6 +15,9 @@ namespace rankrun {
 inline constexpr int kTemplateChannelFd = 3;
 inline constexpr int kTemplateSetupFd = 4;  // A file that holds the encoded Setup.
 
+// An interpreter exits with this code, having printed why, if it cannot be the template.
+inline constexpr int kUnfitInterpreter = 127;
+
 struct Order {
   enum class Task {
     StartRank,     // With the descriptors: control socket, PMI socket, log pipe.

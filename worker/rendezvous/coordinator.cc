@@ -50,7 +50,8 @@ void Coordinator::on_all_arrived(Message arrivals) {
       state_ = State::Ending;
       effects_.tell_operator({.milestone = Milestone::Succeeded,
                               .timings = std::move(summary.timings),
-                              .report = std::move(summary.report)});
+                              .report = std::move(summary.report),
+                              .benchmark = std::move(summary.benchmark)});
       break;
     }
   }

@@ -112,12 +112,16 @@ std::string encode(const Failure& failure) { return dump(failure); }
 Failure decode_failure(std::string_view text) { return Json::parse(text).get<Failure>(); }
 
 std::string encode(const Summary& summary) {
-  return dump({{"timings", summary.timings}, {"report", summary.report}});
+  Json json = {{"timings", summary.timings}, {"report", summary.report}};
+  if (summary.benchmark) json["benchmark"] = *summary.benchmark;
+  return dump(json);
 }
 
 Summary decode_summary(std::string_view text) {
   const Json json = Json::parse(text);
-  return {json.at("timings").get<Timings>(), json.at("report").get<std::string>()};
+  Summary summary{json.at("timings").get<Timings>(), json.at("report").get<std::string>()};
+  if (json.contains("benchmark")) summary.benchmark = json.at("benchmark").get<BenchmarkResult>();
+  return summary;
 }
 
 }  // namespace rankrun

@@ -71,6 +71,7 @@ Failure decode_failure(std::string_view text);
 struct Summary {
   Timings timings;
   std::string report;
+  std::optional<BenchmarkResult> benchmark;
 };
 
 std::string encode(const Summary& summary);

@@ -1,9 +1,11 @@
 #include "worker/rendezvous/socket.h"
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <memory>
@@ -45,20 +47,33 @@ Fd tcp_socket(const addrinfo& address) {
   return socket;
 }
 
+int bind_free_port(const Fd& socket, addrinfo& local, const std::string& address) {
+  checked(::bind(socket.get(), local.ai_addr, local.ai_addrlen), "listen on " + address);
+  checked(::getsockname(socket.get(), local.ai_addr, &local.ai_addrlen), "listen on " + address);
+  // The port is at the same place in both families' addresses.
+  return ntohs(reinterpret_cast<sockaddr_in*>(local.ai_addr)->sin_port);
+}
+
 }  // namespace
 
 Listener listen_on(const std::string& address) {
   const Address local = parse_address(address, "0");
-  const std::string action = "listen on " + address;
   Fd socket = tcp_socket(*local);
-  checked(::bind(socket.get(), local->ai_addr, local->ai_addrlen), action);
-  checked(::listen(socket.get(), 4096), action);
-  checked(::getsockname(socket.get(), local->ai_addr, &local->ai_addrlen), action);
+  const int port = bind_free_port(socket, *local, address);
+  checked(::listen(socket.get(), 4096), "listen on " + address);
+  return {std::move(socket), endpoint_of(address, std::to_string(port))};
+}
 
-  // The port is at the same place in both families' addresses.
-  const int port = ntohs(reinterpret_cast<sockaddr_in*>(local->ai_addr)->sin_port);
-  return {std::move(socket), local->ai_family == AF_INET6 ? fmt::format("[{}]:{}", address, port)
-                                                          : fmt::format("{}:{}", address, port)};
+std::pair<Fd, int> reserve_port(const std::string& address) {
+  const Address local = parse_address(address, "0");
+  Fd socket = tcp_socket(*local);
+  const int port = bind_free_port(socket, *local, address);
+  set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  return {std::move(socket), port};
+}
+
+std::string endpoint_of(const std::string& address, const std::string& port) {
+  return (address.contains(':') ? '[' + address + ']' : address) + ':' + port;
 }
 
 Fd accept_from(const Listener& listener) {
@@ -77,6 +92,12 @@ Fd connect_to(const std::string& endpoint) {
     checked(-1, "connect to " + endpoint);
   }
   return socket;
+}
+
+std::pair<Fd, Fd> make_pipe() {
+  std::array<int, 2> ends{};
+  checked(::pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
 }
 
 std::pair<Fd, Fd> socket_pair(int type) {

@@ -1,5 +1,7 @@
 #include "worker/runtime/runtime.h"
 
+#include <unistd.h>
+
 #include <csignal>
 
 #include "operator/base/plugin.h"
@@ -7,25 +9,25 @@
 namespace rankrun {
 namespace {
 
-using Load = Function*(const std::string& path, const std::string& function, const RankContext&);
+using Load = Function*(const Program&, const RankContext&);
 
-// Each runtime is the plugin of its name.
-Load* runtime_plugin(RuntimeKind runtime) {
+Load* tvm_plugin() {
   // libtvm_ffi's handler allocates, so a crash inside malloc would hang instead of ending the rank.
   struct sigaction before{};
   ::sigaction(SIGSEGV, nullptr, &before);
-  Load* load = plugin_function<Load>(name_of(runtime), "rankrun_load_function", Reason::BadModule);
+  Load* load = plugin_function<Load>("tvm", "rankrun_load_function", Reason::MissingRuntime);
   ::sigaction(SIGSEGV, &before, nullptr);
   return load;
 }
 
 }  // namespace
 
-void preload_runtime(RuntimeKind runtime, DeviceKind /*device*/) { runtime_plugin(runtime); }
+void NativeRuntime::preload(const Spec& /*spec*/) { tvm_plugin(); }
 
-std::unique_ptr<Function> load_function(RuntimeKind runtime, const std::string& path,
-                                        const std::string& function, const RankContext& context) {
-  return std::unique_ptr<Function>(runtime_plugin(runtime)(path, function, context));
+pid_t NativeRuntime::fork() { return ::fork(); }
+
+std::unique_ptr<Function> NativeRuntime::load(const Program& program, const RankContext& context) {
+  return std::unique_ptr<Function>(tvm_plugin()(program, context));
 }
 
 }  // namespace rankrun

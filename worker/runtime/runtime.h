@@ -1,7 +1,11 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "operator/api/spec.h"
@@ -17,6 +21,23 @@ struct RankContext {
   Placement placement;
   Device& device;
   Communicator& world;
+  int pmi_fd = -1;  // On CUDA, where rankrun starts no MPI, a module's own MPICH can use it.
+};
+
+// What to load. Paths are of local files.
+struct Program {
+  std::string path;  // It has the module's own file name.
+  std::string function;
+  std::string output;   // The rank's output URI, redacted; empty if it has none.
+  std::string scratch;  // A folder for this rank alone.
+  std::string driver;   // IREE's, or empty.
+  std::vector<std::pair<std::string, std::string>> parameters;  // IREE's: scope and path.
+};
+
+struct Results {
+  std::vector<Tensor> tensors;
+  bool is_file =
+      false;  // The one uint8 tensor holds the output's bytes, to be written as they are.
 };
 
 // A module's function, loaded and ready to call.
@@ -27,16 +48,36 @@ class Function {
   // Arguments are on the rank's device. Results may still be being computed on its stream. Throws
   // BadModule if the arguments do not fit, and FunctionError if the function fails; an Error from
   // one of rankrun's collectives keeps its reason.
-  virtual std::vector<Tensor> call(const std::vector<Tensor>& arguments) = 0;
+  virtual Results call(const std::vector<Tensor>& arguments) = 0;
+
+  // For timing: the same call, with as little as possible left to convert each time. When it
+  // returns, its work is done or is on the rank's stream.
+  virtual std::function<void()> bind(const std::vector<Tensor>& arguments) {
+    return [this, arguments] { call(arguments); };
+  }
 };
 
-// Loads the runtime's libraries but no user code, and starts no thread, so that the process can
-// still fork.
-void preload_runtime(RuntimeKind runtime, DeviceKind device);
+// One kind of module, in the process that forks the ranks.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
 
-// Loads `function` from the local file `path`, which has the module's own extension. Throws
-// BadModule; the caller adds the module's URI.
-std::unique_ptr<Function> load_function(RuntimeKind runtime, const std::string& path,
-                                        const std::string& function, const RankContext& context);
+  // Loads the runtime's libraries but no user code, and leaves the process able to fork.
+  virtual void preload(const Spec& spec) = 0;
+
+  // As fork(2).
+  virtual pid_t fork() = 0;
+
+  // Throws BadModule or MissingRuntime; the caller adds the module's URI.
+  virtual std::unique_ptr<Function> load(const Program& program, const RankContext& context) = 0;
+};
+
+// The runtime that needs no interpreter: the tvm plugin.
+class NativeRuntime final : public Runtime {
+ public:
+  void preload(const Spec& spec) override;
+  pid_t fork() override;
+  std::unique_ptr<Function> load(const Program& program, const RankContext& context) override;
+};
 
 }  // namespace rankrun

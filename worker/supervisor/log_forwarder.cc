@@ -14,8 +14,8 @@ constexpr size_t kTailBytes = 1024;
 
 }  // namespace
 
-LogForwarder::LogForwarder(EventLoop& loop, Fd pipe, int rank, int destination)
-    : prefix_(fmt::format("[rank {}] ", rank)),
+LogForwarder::LogForwarder(EventLoop& loop, Fd pipe, std::string_view label, int destination)
+    : prefix_(fmt::format("[{}] ", label)),
       destination_(destination),
       pipe_(
           loop, std::move(pipe), [this](std::string_view& bytes) { read(bytes); },

@@ -7,13 +7,13 @@
 
 namespace rankrun {
 
-// Copies a rank's output from a pipe to `destination`, with "[rank N] " before each line, and
+// Copies a process's output from a pipe to `destination`, with "[label] " before each line, and
 // remembers how it ended.
 class LogForwarder {
  public:
-  LogForwarder(EventLoop& loop, Fd pipe, int rank, int destination);
+  LogForwarder(EventLoop& loop, Fd pipe, std::string_view label, int destination);
 
-  // Forwards all that the rank has written so far, a line that lacks its end too.
+  // Forwards all that the process has written so far, a line that lacks its end too.
   void flush();
 
   // The last few lines, without a final newline.

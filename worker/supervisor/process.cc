@@ -6,29 +6,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstring>
 
 #include "operator/base/plugin.h"
+#include "worker/rank/programs.h"
 
 namespace rankrun {
 namespace {
-
-std::vector<char*> c_strings(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 struct SpawnSettings {
   posix_spawnattr_t attributes{};
   posix_spawn_file_actions_t actions{};
   std::vector<Fd> copies;
 
-  explicit SpawnSettings(const std::vector<int>& descriptors) {
+  SpawnSettings(const std::vector<int>& descriptors, int output) {
     sigset_t signals;
     ::posix_spawnattr_init(&attributes);
     ::posix_spawnattr_setflags(
@@ -40,7 +32,8 @@ struct SpawnSettings {
 
     ::posix_spawn_file_actions_init(&actions);
     ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    ::posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    ::posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     // Copies above the targets, so that placing one descriptor cannot close the next.
     const int first_free = 3 + static_cast<int>(descriptors.size());
     for (int target = 3; const int descriptor : descriptors) {
@@ -54,15 +47,6 @@ struct SpawnSettings {
     ::posix_spawnattr_destroy(&attributes);
   }
 };
-
-std::string signal_name(int signal) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
-       "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
-       "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "IO",   "PWR",  "SYS"});
-  if (std::cmp_greater(signal, kNames.size())) return fmt::format("SIG{}", signal);
-  return fmt::format("SIG{}", kNames.at(signal - 1));
-}
 
 }  // namespace
 
@@ -80,7 +64,7 @@ Process::Process(const Options& options) {
   std::vector<std::string> variables;
   variables.reserve(options.environment.size());
   for (const auto& [name, value] : options.environment) variables.push_back(name + '=' + value);
-  const SpawnSettings settings(options.descriptors);
+  const SpawnSettings settings(options.descriptors, options.output);
   const std::string& program = options.arguments.at(0);
   const int error = ::posix_spawn(&pid_, program.c_str(), &settings.actions, &settings.attributes,
                                   c_strings(options.arguments).data(), c_strings(variables).data());
@@ -89,10 +73,12 @@ Process::Process(const Options& options) {
   }
 }
 
-Process::~Process() {
-  if (status_) return;
-  signal(SIGKILL);
-  TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
+int Process::end() {
+  if (!status_) {
+    signal(SIGKILL);
+    TEMP_FAILURE_RETRY(::waitpid(pid_, &status_.emplace(), 0));
+  }
+  return *status_;
 }
 
 void Process::signal(int signal) const {
@@ -114,20 +100,6 @@ Fd memory_file(std::string_view text) {
   Fd file(checked(::memfd_create("rankrun", MFD_CLOEXEC), "create a file in memory"));
   if (!write_all(file.get(), text)) checked(-1, "write a file in memory");
   return file;
-}
-
-Failure failure_of(int wait_status) {
-  if (WIFSIGNALED(wait_status)) {
-    const int signal = WTERMSIG(wait_status);
-    const std::string name = signal_name(signal);
-    return {.reason = Reason::Signal,
-            .message = fmt::format("was ended by {} ({})", name, ::strsignal(signal)),
-            .signal = name};
-  }
-  const int code = WEXITSTATUS(wait_status);
-  return {.reason = Reason::EarlyExit,
-          .message = fmt::format("exited with code {} before its work was done", code),
-          .exit_code = code};
 }
 
 }  // namespace rankrun

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include <map>
 #include <optional>
@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "operator/api/status.h"
 #include "operator/base/fd.h"
 
 namespace rankrun {
@@ -24,15 +23,19 @@ class Process {
   struct Options {
     std::vector<std::string> arguments;  // The first is the program's path.
     Environment environment;
-    std::vector<int> descriptors;  // They become 3, 4, ... Its input is empty; its output, stderr.
+    std::vector<int> descriptors;  // They become 3, 4, ... Its input is empty.
+    int output = STDERR_FILENO;    // For both of its output streams.
   };
 
   explicit Process(const Options& options);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
-  ~Process();
+  ~Process() { end(); }
 
   void signal(int signal) const;
+
+  // Kills it, unless it has ended, and returns its wait status.
+  int end();
 
   // Its wait status, once it has ended. Does not wait.
   std::optional<int> poll();
@@ -48,9 +51,5 @@ std::string rankrun_program();
 
 // A file with no name, which is gone with its last descriptor.
 Fd memory_file(std::string_view text);
-
-// What a wait status says of a process that should not have ended: a Signal or an EarlyExit. The
-// message continues a sentence whose subject is the process.
-Failure failure_of(int wait_status);
 
 }  // namespace rankrun

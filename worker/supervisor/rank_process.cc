@@ -1,11 +1,11 @@
 #include "worker/supervisor/rank_process.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 
+#include "worker/rank/programs.h"
 #include "worker/rendezvous/socket.h"
 
 namespace rankrun {
@@ -15,10 +15,8 @@ RankProcess::RankProcess(EventLoop& loop, TemplateProcess& starter, const Placem
     : placement_(placement), ranks_per_host_(ranks_per_host), pod_(pod) {
   auto [control, ranks_control] = socket_pair(SOCK_STREAM);
   auto [pmi, ranks_pmi] = socket_pair(SOCK_STREAM);
-  std::array<int, 2> pipe{};
-  checked(::pipe2(pipe.data(), O_CLOEXEC), "make a pipe");
-  const Fd ranks_output(pipe[1]);
-  output_.emplace(loop, Fd(pipe[0]), placement.rank, STDERR_FILENO);
+  auto [output, ranks_output] = make_pipe();
+  output_.emplace(loop, std::move(output), fmt::format("rank {}", placement.rank), STDERR_FILENO);
 
   // A request that cannot be served fails the rank. A closed socket alone says nothing: the exit
   // status that follows it does.
@@ -108,6 +106,7 @@ void RankProcess::on_exit(int wait_status) {
   pmi_->drain();
   Failure failure = failure_of(wait_status);
   failure.message = "the rank " + failure.message;
+  if (failure.exit_code) failure.message += " before its work was done";
   fail(std::move(failure));
 }
 

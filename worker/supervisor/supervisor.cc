@@ -33,6 +33,7 @@ Setup read_setup(const SupervisorOptions& options) {
           .pod_index = options.pod_index,
           .pod_name = options.pod_name,
           .node = options.node,
+          .address = options.pod_ip,
           .base_folder = std::filesystem::current_path(),
           .work_folder = options.work_folder,
           .single_machine = options.launcher != 0};
@@ -154,7 +155,6 @@ Outcome run_supervisor(const SupervisorOptions& options) try {
   return supervisor.run();
 } catch (...) {
   const Error error = current_error();
-  if (options.launcher != 0) say("{}", error.what());
   return {.result = Result::Failed,
           .failure = Failure{.reason = error.reason(),
                              .message = error.what(),
@@ -165,14 +165,15 @@ Outcome run_supervisor(const SupervisorOptions& options) try {
 }  // namespace
 
 bool supervise(const SupervisorOptions& options) {
+  std::ofstream failure_file(options.failure_file);
   const Outcome outcome = run_supervisor(options);
   const bool succeeded = outcome.result == Result::Succeeded;
+  if (outcome.failure) failure_file << encode(*outcome.failure);
   if (options.launcher != 0) {
     std::error_code ignored;
     std::filesystem::remove_all(options.work_folder, ignored);
   } else if (outcome.failure) {
     say("the job failed: {}", describe(*outcome.failure));
-    std::ofstream(options.failure_file) << encode(*outcome.failure);
   } else if (succeeded) {
     say("the job succeeded");
   }

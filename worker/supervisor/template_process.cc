@@ -2,29 +2,37 @@
 
 #include <sys/socket.h>
 
-#include "operator/api/worker_env.h"
+#include "operator/base/plugin.h"
+#include "worker/rank/programs.h"
 #include "worker/rendezvous/socket.h"
+#include "worker/supervisor/rank_environment.h"
 
 namespace rankrun {
 namespace {
 
-Environment rank_environment(const Spec& spec) {
-  Environment environment = own_environment();
-  environment.erase(worker_env::kToken);
-  for (const auto& [name, value] : spec.env) environment[name] = value;
-  return environment;
+Process::Options template_options(const Setup& setup, int channel, int setup_file, int output) {
+  Process::Options options{.arguments = {rankrun_program(), "template"},
+                           .environment = rank_environment(setup),
+                           .descriptors = {channel, setup_file},
+                           .output = output};
+  if (needs_python(setup.job.spec)) {
+    options.arguments = {find_python(options.environment),
+                         library_folder() + "/python/rankrun_template.py"};
+  }
+  return options;
 }
 
 }  // namespace
 
 TemplateProcess::TemplateProcess(EventLoop& loop, const Setup& setup)
-    : TemplateProcess(loop, setup, socket_pair(SOCK_SEQPACKET)) {}
+    : TemplateProcess(loop, setup, socket_pair(SOCK_SEQPACKET), make_pipe()) {}
 
-TemplateProcess::TemplateProcess(EventLoop& loop, const Setup& setup, std::pair<Fd, Fd> channel)
+TemplateProcess::TemplateProcess(EventLoop& loop, const Setup& setup, std::pair<Fd, Fd> channel,
+                                 std::pair<Fd, Fd> output)
     : channel_(std::move(channel.first)),
-      process_({.arguments = {rankrun_program(), "template"},
-                .environment = rank_environment(setup.job.spec),
-                .descriptors = {channel.second.get(), memory_file(encode(setup)).get()}}),
+      output_(loop, std::move(output.first), fmt::format("pod {}", setup.pod_index), STDERR_FILENO),
+      process_(template_options(setup, channel.second.get(), memory_file(encode(setup)).get(),
+                                output.second.get())),
       watch_(loop.watch(channel_.get(), [this] { receive(); })) {}
 
 void TemplateProcess::order(const Order& order, std::span<const int> descriptors) {
@@ -33,7 +41,15 @@ void TemplateProcess::order(const Order& order, std::span<const int> descriptors
 
 void TemplateProcess::receive() {
   const std::optional<RankExit> exit = receive_exit(channel_.get());
-  if (!exit) throw Error(Reason::SystemError, "the process that starts the ranks has ended");
+  if (!exit) {
+    const Failure failure = failure_of(process_.end());
+    output_.flush();
+    const std::string last_lines = output_.last_lines();
+    if (failure.exit_code == kUnfitInterpreter)
+      throw Error(Reason::MissingRuntime, "{}", last_lines);
+    throw Error(Reason::SystemError, "the process that starts the ranks {}{}{}", failure.message,
+                last_lines.empty() ? "" : ". Its last output:\n", last_lines);
+  }
   if (on_exit) on_exit(*exit);
 }
 

@@ -6,12 +6,13 @@
 #include "worker/rank/setup.h"
 #include "worker/rank/template_channel.h"
 #include "worker/rendezvous/event_loop.h"
+#include "worker/supervisor/log_forwarder.h"
 #include "worker/supervisor/process.h"
 
 namespace rankrun {
 
 // The supervisor's end of the template process (worker/rank/template.h). If that process ends, the
-// loop throws SystemError: the pod can start no more ranks.
+// loop throws: the pod can start no more ranks.
 class TemplateProcess {
  public:
   TemplateProcess(EventLoop& loop, const Setup& setup);
@@ -23,10 +24,12 @@ class TemplateProcess {
   std::function<void(const RankExit&)> on_exit;
 
  private:
-  TemplateProcess(EventLoop& loop, const Setup& setup, std::pair<Fd, Fd> channel);
+  TemplateProcess(EventLoop& loop, const Setup& setup, std::pair<Fd, Fd> channel,
+                  std::pair<Fd, Fd> output);
   void receive();
 
   Fd channel_;
+  LogForwarder output_;
   Process process_;
   EventLoop::Handle watch_;
 };

@@ -56,20 +56,57 @@ spec:
                 change. A URI is s3://, http://, https://, file:// or a path in the pod. In it,
                 {job} stands for the job's name.
               type: object
-              required: [module]
               # A rule on a string may repeat the string in its message, and a URI can hold a secret.
               # So the rules stand here and point to their fields.
               x-kubernetes-validations:
                 - rule: self.ranks <= 4096 * self.ranksPerPod
                   fieldPath: .ranks
                   message: a job has at most 4096 pods; raise ranksPerPod
+                - rule: has(self.module) || has(self.command)
+                  fieldPath: .module
+                  reason: FieldValueRequired
+                  message: is required, unless the job has a command
+                - rule: "!has(self.command) || !has(self.module)"
+                  fieldPath: .module
+                  message: cannot be used with a command
+                - rule: "!has(self.command) || !has(self.moduleSha256)"
+                  fieldPath: .moduleSha256
+                  message: cannot be used with a command
+                - rule: "!has(self.command) || !has(self.runtime)"
+                  fieldPath: .runtime
+                  message: cannot be used with a command
+                - rule: "!has(self.command) || !has(self.benchmark)"
+                  fieldPath: .benchmark
+                  message: cannot be used with a command
+                - rule: "!has(self.command) || self.__function__ == 'main'"
+                  fieldPath: .function
+                  message: cannot be used with a command
+                - rule: "!has(self.command) || (size(self.command) > 0 && self.command[0] != '')"
+                  fieldPath: .command
+                  message: must begin with a program's name
                 - rule: >-
-                    has(self.runtime) || (self.module.matches('^(?i)https?://') ?
-                    self.module.matches('^[^/]*//[^/?#]*/[^?#]*[.]so([?#]|$)') :
-                    self.module.endsWith('.so'))
+                    has(self.runtime) || !has(self.module) || (self.module.matches('^(?i)https?://') ?
+                    self.module.matches(
+                    '^[^/]*//[^/?#]*/[^?#]*[.](so|tar|vmfb|mlir|mlirbc|jaxexport|py)([?#]|$)') :
+                    self.module.matches('[.](so|tar|vmfb|mlir|mlirbc|jaxexport|py)$'))
                   fieldPath: .runtime
                   reason: FieldValueRequired
-                  message: is required, since the module's name does not end in .so
+                  message: >-
+                    is required, since the module's name does not end in .so, .tar, .vmfb, .mlir,
+                    .mlirbc, .jaxexport or .py
+                - rule: >-
+                    !has(self.iree) || (has(self.runtime) ? self.runtime == 'iree' :
+                    has(self.module) && self.module.matches('[.]vmfb([?#]|$)'))
+                  fieldPath: .iree
+                  message: is only for the runtime iree
+                - rule: >-
+                    !has(self.iree) || !has(self.iree.driver) || self.iree.driver == '' ||
+                    (self.iree.driver == 'cuda') == (self.device == 'cuda')
+                  fieldPath: .iree.driver
+                  message: must be cuda if the device is cuda, and only then
+                - rule: "!has(self.benchmark) || self.benchmark.repeat * self.ranks <= 500000"
+                  fieldPath: .benchmark.repeat
+                  message: times the number of ranks may not be more than 500000
                 - rule: >-
                     !has(self.inputs) || size(self.inputs) == self.ranks ||
                     (size(self.inputs) == 1 && self.inputs[0].matches('[{]rank[:}]'))
@@ -80,8 +117,30 @@ spec:
                     (size(self.outputs) == 1 && self.outputs[0].matches('[{]rank[:}]'))
                   fieldPath: .outputs
                   message: give one URI for each rank, or one URI with {rank}
-                - rule: self.module == oldSelf.module
+                - rule: >-
+                    has(self.module) == has(oldSelf.module) &&
+                    (!has(self.module) || self.module == oldSelf.module)
                   fieldPath: .module
+                  message: is immutable
+                - rule: >-
+                    has(self.command) == has(oldSelf.command) &&
+                    (!has(self.command) || self.command == oldSelf.command)
+                  fieldPath: .command
+                  message: is immutable
+                - rule: >-
+                    has(self.files) == has(oldSelf.files) &&
+                    (!has(self.files) || self.files == oldSelf.files)
+                  fieldPath: .files
+                  message: is immutable
+                - rule: >-
+                    has(self.iree) == has(oldSelf.iree) &&
+                    (!has(self.iree) || self.iree == oldSelf.iree)
+                  fieldPath: .iree
+                  message: is immutable
+                - rule: >-
+                    has(self.benchmark) == has(oldSelf.benchmark) &&
+                    (!has(self.benchmark) || self.benchmark == oldSelf.benchmark)
+                  fieldPath: .benchmark
                   message: is immutable
                 - rule: >-
                     has(self.moduleSha256) == has(oldSelf.moduleSha256) &&
@@ -132,7 +191,7 @@ spec:
                   message: is immutable
               properties:
                 module:
-                  description: URI of the program.
+                  description: URI of the program. A job has this or a command.
                   type: string
                   minLength: 1
                   maxLength: 4096
@@ -145,16 +204,111 @@ spec:
                       message: must be 64 hexadecimal digits
                 runtime:
                   description: >-
-                    What loads the module. By default its extension decides: tvm for .so.
+                    What loads the module. By default its extension decides: tvm for .so and .tar,
+                    iree for .vmfb, xla for .mlir, .mlirbc and .jaxexport, python for .py.
                   type: string
                   maxLength: 16
-                  enum: [tvm]
+                  enum: [tvm, iree, xla, python]
                 function:
                   description: The function that each rank calls.
                   type: string
                   default: main
                   minLength: 1
                   maxLength: 256
+                command:
+                  description: >-
+                    A program and its arguments, run as each rank, with no shell. It gets the
+                    variables that PyTorch and MPICH expect, its shard as the file $RANKRUN_INPUT,
+                    and writes its output to the file $RANKRUN_OUTPUT.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 256
+                  items: {type: string, maxLength: 32000}
+                files:
+                  description: More files for the ranks' working folder, which is on Python's path.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 64
+                  items:
+                    type: object
+                    required: [uri]
+                    x-kubernetes-validations:
+                      - rule: "!has(self.path) || !self.path.matches('^/|(^|/)[.][.](/|$)')"
+                        fieldPath: .path
+                        message: must be a relative path that stays within the working folder
+                      - rule: self.extract || !has(self.path) || !self.path.matches('(/|(^|/)[.])$')
+                        fieldPath: .path
+                        message: must end in the file's name, unless extract is true
+                    properties:
+                      uri:
+                        description: Where the file is.
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                      path:
+                        description: >-
+                          Its path in the working folder; by default its own name. With extract,
+                          the folder to unpack into; by default the working folder itself.
+                        type: string
+                        maxLength: 1024
+                      extract:
+                        description: Whether to unpack it, as a zip file or a tar file.
+                        type: boolean
+                        default: false
+                iree:
+                  description: Settings of the runtime iree.
+                  type: object
+                  properties:
+                    driver:
+                      description: The HAL driver. By default local-task, or cuda on that device.
+                      type: string
+                      maxLength: 256
+                    parameters:
+                      description: External parameter files, as .irpa, .gguf or .safetensors.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      maxItems: 64
+                      items:
+                        type: object
+                        required: [uri]
+                        properties:
+                          scope:
+                            description: The scope under which the module asks for them.
+                            type: string
+                            maxLength: 256
+                          uri:
+                            description: Where the file is.
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                benchmark:
+                  description: >-
+                    Times the function, after the call that gives the outputs. The figures are in
+                    status.benchmark, and every rank's samples in the report.
+                  type: object
+                  properties:
+                    number:
+                      description: Calls in one sample, at the least.
+                      type: integer
+                      default: 3
+                      minimum: 1
+                      maximum: 2147483647
+                    repeat:
+                      description: Samples to take.
+                      type: integer
+                      default: 1
+                      minimum: 1
+                      maximum: 10000
+                    minRepeatMs:
+                      description: The number of calls grows until a sample lasts this long.
+                      type: integer
+                      default: 100
+                      minimum: 0
+                      maximum: 2147483647
+                    flushCpuCache:
+                      description: Whether to flush all arguments but the first before each sample.
+                      type: boolean
+                      default: false
                 ranks:
                   description: The world size. The ranks must fit in 4096 pods.
                   type: integer
@@ -322,6 +476,17 @@ spec:
                   description: URI of the report once it is written, without credentials.
                   type: string
                   maxLength: 4096
+                benchmark:
+                  description: Seconds for one call, over the samples of the slowest rank.
+                  type: object
+                  properties:
+                    rank: {description: The rank with the highest mean., type: integer}
+                    number: {description: Calls in the last sample., type: integer, format: int64}
+                    mean: {description: The samples' mean., type: number}
+                    median: {description: Their median., type: number}
+                    min: {description: The shortest., type: number}
+                    max: {description: The longest., type: number}
+                    std: {description: Their standard deviation., type: number}
                 failure:
                   description: What caused the last failure. What is not known is absent.
                   type: object

@@ -38,11 +38,21 @@ int gpu_count() {
       why_no_gpu(status));
 }
 
-// Pins first, so that the context's threads and the pinned buffers are near the GPU too.
-Stream bind(int ordinal) {
+std::string describe_gpu(int ordinal) {
+  cudaDeviceProp properties{};
+  check_cuda(cudaGetDeviceProperties(&properties, ordinal), "read the GPU's name");
+  return fmt::format("cuda:{} ({})", ordinal, properties.name);
+}
+
+void pin_near_gpu(int ordinal) {
   std::array<char, 32> bus_id{};
   check_cuda(cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), ordinal), "locate the GPU");
   pin_near_pci_device(bus_id.data());
+}
+
+// Pins first, so that the context's threads and the pinned buffers are near the GPU too.
+Stream bind(int ordinal) {
+  pin_near_gpu(ordinal);
   check_cuda(cudaSetDevice(ordinal), fmt::format("bind GPU {}", ordinal));
 
   // Freed memory stays in the pool, instead of going back to the driver at every wait.
@@ -70,12 +80,7 @@ class CudaDevice final : public Device {
   int ordinal() const override { return ordinal_; }
   int count() const override { return count_; }
   void* stream() const override { return stream_.get(); }
-
-  std::string description() const override {
-    cudaDeviceProp properties{};
-    check_cuda(cudaGetDeviceProperties(&properties, ordinal_), "read the GPU's name");
-    return fmt::format("cuda:{} ({})", ordinal_, properties.name);
-  }
+  std::string description() const override { return describe_gpu(ordinal_); }
 
   Tensor allocate(DType dtype, const Shape& shape) override {
     Tensor tensor{.dtype = dtype, .shape = shape, .device = DeviceKind::Cuda};
@@ -114,7 +119,25 @@ class CudaDevice final : public Device {
     check_cuda(cudaStreamSynchronize(stream_.get()), "finish the work on the GPU");
   }
 
+  double time(const std::function<void()>& work) override {
+    const auto start = record_event();
+    work();
+    const auto end = record_event();
+    synchronize();
+    float milliseconds = 0;
+    check_cuda(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "read the GPU's clock");
+    return milliseconds / 1000.0;
+  }
+
  private:
+  std::shared_ptr<CUevent_st> record_event() {
+    cudaEvent_t event = nullptr;
+    check_cuda(cudaEventCreate(&event), "create a CUDA event");
+    std::shared_ptr<CUevent_st> owner(event, cudaEventDestroy);
+    check_cuda(cudaEventRecord(event, stream_.get()), "record a CUDA event");
+    return owner;
+  }
+
   int count_;
   int ordinal_;
   Stream stream_;
@@ -124,5 +147,11 @@ class CudaDevice final : public Device {
 }  // namespace
 
 extern "C" Device* rankrun_bind_cuda(int place) { return new CudaDevice(place); }
+
+extern "C" void rankrun_choose_cuda(int place, std::string& description) {
+  const int ordinal = place % gpu_count();
+  pin_near_gpu(ordinal);
+  description = describe_gpu(ordinal);
+}
 
 }  // namespace rankrun

@@ -25,9 +25,9 @@ class TvmFunction final : public Function {
   TvmFunction(ffi::Function function, std::string name, const RankContext& context)
       : function_(std::move(function)), name_(std::move(name)), context_(context) {}
 
-  std::vector<Tensor> call(const std::vector<Tensor>& arguments) override {
+  Results call(const std::vector<Tensor>& arguments) override {
     const ffi::Any returned = invoke(arguments);
-    if (returned == nullptr) return arguments;
+    if (returned == nullptr) return {arguments};
     const auto several = returned.try_cast<ffi::Array<ffi::Any>>();
     std::vector<Tensor> results;
     for (const ffi::Any& value : several.value_or(ffi::Array<ffi::Any>{returned})) {
@@ -37,7 +37,7 @@ class TvmFunction final : public Function {
         throw error.within(fmt::format("result {} of {}", results.size(), name_));
       }
     }
-    return results;
+    return {results};
   }
 
  private:
@@ -89,10 +89,10 @@ class TvmFunction final : public Function {
 
 }  // namespace
 
-extern "C" Function* rankrun_load_function(const std::string& path, const std::string& function,
-                                           const RankContext& context) {
+extern "C" Function* rankrun_load_function(const Program& program, const RankContext& context) {
   serve_modules(context);
-  return new TvmFunction(load_library_function(path, function), function, context);
+  return new TvmFunction(load_library_function(program.path, program.function), program.function,
+                         context);
 }
 
 }  // namespace rankrun

@@ -1,0 +1,137 @@
+#include "operator/api/program_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <ranges>
+#include <utility>
+
+#include "operator/api/limits.h"
+#include "operator/api/uri_syntax.h"
+#include "operator/api/values.h"
+
+namespace rankrun {
+namespace {
+
+constexpr auto kExtensions = std::to_array<std::pair<std::string_view, RuntimeKind>>({
+    {".so", RuntimeKind::Tvm},
+    {".tar", RuntimeKind::Tvm},
+    {".vmfb", RuntimeKind::Iree},
+    {".mlir", RuntimeKind::Xla},
+    {".mlirbc", RuntimeKind::Xla},
+    {".jaxexport", RuntimeKind::Xla},
+    {".py", RuntimeKind::Python},
+});
+
+std::string read_digest(const Field& field) {
+  std::string digest = field.text();
+  std::ranges::transform(digest, digest.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (digest.size() != 64 || digest.find_first_not_of("0123456789abcdef") != digest.npos) {
+    field.refuse("must be 64 hexadecimal digits");
+  }
+  return digest;
+}
+
+RuntimeKind read_runtime(const Field& field, std::string_view module) {
+  const std::string name = field ? field.one_of({"tvm", "iree", "xla", "python"}) : "";
+  for (const auto& [extension, runtime] : kExtensions) {
+    if (field ? name_of(runtime) == name : split_uri(module).path.ends_with(extension)) {
+      return runtime;
+    }
+  }
+  field.refuse(
+      "is required, since the module's name does not end in .so, .tar, .vmfb, .mlir, .mlirbc, "
+      ".jaxexport or .py");
+}
+
+void read_module(const Field& field, std::string_view job_name, Spec& spec) {
+  if (!field["module"]) field["module"].refuse("is required, unless the job has a command");
+  spec.module = read_shared_uri(field["module"], job_name);
+  if (const Field digest = field["moduleSha256"]) spec.module_sha256 = read_digest(digest);
+  spec.runtime = read_runtime(field["runtime"], spec.module);
+}
+
+void read_command(const Field& field, Spec& spec) {
+  for (const char* key : {"module", "moduleSha256", "runtime", "benchmark"}) {
+    if (field[key]) field[key].refuse("cannot be used with a command");
+  }
+  if (spec.function != "main") field["function"].refuse("cannot be used with a command");
+  for (const Field& word : field["command"].items(kMaxCommandWords)) {
+    spec.command.push_back(read_c_text(word, kMaxCommandWordLength));
+  }
+  if (spec.command.empty() || spec.command.front().empty()) {
+    field["command"].refuse("must begin with a program's name");
+  }
+}
+
+ExtraFile read_file_entry(const Field& field, std::string_view job_name) {
+  field.allow_only({"uri", "path", "extract"});
+  ExtraFile file{.uri = read_shared_uri(field["uri"], job_name)};
+  if (const Field extract = field["extract"]) file.extract = extract.boolean();
+  if (const Field path = field["path"]) {
+    file.path = read_c_text(path, kMaxPathLength);
+    const std::string padded = '/' + file.path + '/';
+    if (file.path.starts_with('/') || padded.contains("/../")) {
+      path.refuse("must be a relative path that stays within the working folder");
+    }
+    if (!file.extract && !file.path.empty() &&
+        (padded.ends_with("//") || padded.ends_with("/./"))) {
+      path.refuse("must end in the file's name, unless extract is true");
+    }
+  }
+  return file;
+}
+
+IreeOptions read_iree(const Field& field, std::string_view job_name, const Spec& spec) {
+  if (spec.runtime != RuntimeKind::Iree) field.refuse("is only for the runtime iree");
+  field.allow_only({"driver", "parameters"});
+  IreeOptions options;
+  if (const Field driver = field["driver"]) {
+    options.driver = read_c_text(driver, kMaxWordLength);
+    const bool cuda = spec.device == DeviceKind::Cuda;
+    if (!options.driver.empty() && (options.driver == "cuda") != cuda) {
+      driver.refuse("must be cuda if the device is cuda, and only then");
+    }
+  }
+  for (const Field& item : field["parameters"].items(kMaxFiles)) {
+    item.allow_only({"scope", "uri"});
+    const Field scope = item["scope"];
+    options.parameters.push_back({.scope = scope ? read_c_text(scope, kMaxWordLength) : "",
+                                  .uri = read_shared_uri(item["uri"], job_name)});
+  }
+  return options;
+}
+
+Benchmark read_benchmark(const Field& field, int ranks) {
+  field.allow_only({"number", "repeat", "minRepeatMs", "flushCpuCache"});
+  Benchmark benchmark;
+  if (const Field number = field["number"]) benchmark.number = number.integer(1, INT32_MAX);
+  if (const Field repeat = field["repeat"]) benchmark.repeat = repeat.integer(1, kMaxRepeat);
+  if (const Field ms = field["minRepeatMs"]) benchmark.min_repeat_ms = ms.integer(0, INT32_MAX);
+  if (const Field flush = field["flushCpuCache"]) benchmark.flush_cpu_cache = flush.boolean();
+  if (benchmark.repeat * ranks > kMaxSamples) {
+    field["repeat"].refuse("times the number of ranks may not be more than {}", kMaxSamples);
+  }
+  return benchmark;
+}
+
+}  // namespace
+
+void read_program(const Field& field, std::string_view job_name, Spec& spec) {
+  if (const Field function = field["function"]) {
+    spec.function = read_c_text(function, kMaxFunctionLength);
+    if (spec.function.empty()) function.refuse("must not be empty");
+  }
+  if (field["command"]) {
+    read_command(field, spec);
+  } else {
+    read_module(field, job_name, spec);
+  }
+  for (const Field& file : field["files"].items(kMaxFiles)) {
+    spec.files.push_back(read_file_entry(file, job_name));
+  }
+  if (const Field iree = field["iree"]) spec.iree = read_iree(iree, job_name, spec);
+  if (const Field timing = field["benchmark"]) spec.benchmark = read_benchmark(timing, spec.ranks);
+}
+
+}  // namespace rankrun

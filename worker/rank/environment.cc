@@ -1,0 +1,66 @@
+#include "worker/rank/environment.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include <fmt/format.h>
+
+#include "worker/rendezvous/socket.h"
+
+namespace rankrun {
+namespace {
+
+constexpr std::array kPortNames = {"MASTER_PORT", "NVFUSER_MASTER_PORT", "XLA_COORDINATOR_PORT"};
+
+template <typename Value>
+void set(const char* name, const Value& value) {
+  ::setenv(name, fmt::to_string(value).c_str(), 1);
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  ::gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
+}
+
+void export_place(const Setup& setup, const Placement& placement) {
+  // Programs take LOCAL_RANK for their GPU's number, so there it follows how GPUs are dealt out.
+  const bool by_host = setup.single_machine && setup.job.spec.device == DeviceKind::Cuda;
+  set("RANK", placement.rank);
+  set("WORLD_SIZE", placement.world_size);
+  set("LOCAL_RANK", by_host ? placement.host_rank : placement.local_rank);
+  set("LOCAL_WORLD_SIZE", by_host ? placement.host_size : placement.local_size);
+  set("GROUP_RANK", by_host ? 0 : setup.pod_index);
+  set("RANKRUN_ATTEMPT", placement.attempt);
+}
+
+}  // namespace
+
+std::vector<Fd> export_rank_variables(const Setup& setup, const Placement& placement,
+                                      Store& store) {
+  std::vector<Fd> reserved;
+  if (placement.rank == 0) {
+    store.put("MASTER_ADDR", setup.address);
+    for (const char* name : kPortNames) {
+      auto [socket, port] = reserve_port(setup.address);
+      store.put(name, std::to_string(port));
+      reserved.push_back(std::move(socket));
+    }
+  }
+  store.barrier();
+
+  export_place(setup, placement);
+  for (const char* name : kPortNames) set(name, store.get(name));
+  const std::string master = store.get("MASTER_ADDR");
+  set("MASTER_ADDR", master);
+  set("JAX_COORDINATOR_ADDRESS", endpoint_of(master, store.get("XLA_COORDINATOR_PORT")));
+  // nvFuser's server is the local rank 0 that finds its own host name here.
+  set("NVFUSER_MASTER_ADDR", setup.pod_index == 0 ? host_name() : master);
+  if (setup.single_machine) set("GLOO_SOCKET_IFNAME", "lo");
+  return reserved;
+}
+
+}  // namespace rankrun

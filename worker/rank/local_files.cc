@@ -1,0 +1,85 @@
+#include "worker/rank/local_files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "operator/base/error.h"
+#include "operator/base/fd.h"
+
+namespace rankrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Large enough for storage to read it over several connections.
+constexpr uint64_t kBlockBytes = 64 << 20;
+
+Error cannot(std::string_view action, const std::string& path) {
+  return {Reason::StorageError, "cannot {} {}: {}", action, path, errno_text()};
+}
+
+Fd open_file(const std::string& path, int flags) {
+  Fd file(::open(path.c_str(), flags | O_CLOEXEC, 0700));
+  if (!file) throw cannot("open", path);
+  return file;
+}
+
+}  // namespace
+
+std::string file_name_of(const storage::Uri& uri) {
+  const std::string name = fs::path(uri.redacted()).filename();
+  return name.empty() || name == "." || name == ".." ? "file" : name;
+}
+
+void make_once(const std::string& path, const std::function<void(const std::string&)>& make) {
+  const Fd lock = open_file(path + ".lock", O_RDONLY | O_CREAT);
+  checked(TEMP_FAILURE_RETRY(::flock(lock.get(), LOCK_EX)), "lock " + path);
+  if (fs::exists(path)) return;
+  const std::string draft = path + ".draft";
+  fs::remove_all(draft);
+  make(draft);
+  fs::rename(draft, path);
+}
+
+void download(const storage::Uri& uri, const std::string& path) {
+  const auto source = storage::open(uri);
+  fs::create_directories(fs::path(path).parent_path());
+  const Fd file = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
+  const Buffer block = allocate_host(std::min(source->size(), kBlockBytes));
+  for (uint64_t offset = 0; offset < source->size(); offset += kBlockBytes) {
+    const size_t count = std::min(source->size() - offset, kBlockBytes);
+    source->read(offset, {block.get(), count});
+    if (!write_all(file.get(), {reinterpret_cast<char*>(block.get()), count})) {
+      throw cannot("write", path);
+    }
+  }
+}
+
+std::string local_file(const Setup& setup, const storage::Uri& uri, const std::string& place) {
+  if (const auto path = uri.local_path()) {
+    storage::open(uri);
+    return *path;
+  }
+  const fs::path folder = fs::path(setup.work_folder) / place;
+  const std::string name = file_name_of(uri);
+  make_once(folder, [&](const std::string& draft) { download(uri, fs::path(draft) / name); });
+  return folder / name;
+}
+
+Tensor map_file(const std::string& path) {
+  const Fd file = open_file(path, O_RDONLY);
+  const auto size = static_cast<int64_t>(fs::file_size(path));
+  if (size == 0) return {.dtype = DType::UInt8, .shape = {0}, .data = allocate_host(0)};
+  void* bytes = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (bytes == MAP_FAILED) throw cannot("map", path);
+  return {.dtype = DType::UInt8,
+          .shape = {size},
+          .data = {static_cast<std::byte*>(bytes), [size](void* data) { ::munmap(data, size); }}};
+}
+
+}  // namespace rankrun

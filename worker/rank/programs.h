@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "operator/api/status.h"
+
+// Finding other programs, and reading how they ended.
+namespace rankrun {
+
+// The path of an executable file. A name without a slash is looked for in the folders of
+// `search_path`, as a shell does. Throws an Error with `reason` if there is none.
+std::string find_program(const std::string& name, std::string_view search_path, Reason reason);
+
+// Pointers into `strings` with a null at the end, as exec takes them.
+std::vector<char*> c_strings(const std::vector<std::string>& strings);
+
+// What a wait status says of a process that should not have ended so: a Signal or an EarlyExit. The
+// message continues a sentence whose subject is the process.
+Failure failure_of(int wait_status);
+
+}  // namespace rankrun

@@ -1,0 +1,84 @@
+#include "worker/rank/timing.h"
+
+#include <emmintrin.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <ranges>
+
+namespace rankrun {
+namespace {
+
+constexpr double kLeastGrowth = 1.618;
+constexpr size_t kCacheLineBytes = 64;
+
+// As in TVM, the first argument is left in the cache.
+void flush_cpu_cache(const std::vector<Tensor>& arguments) {
+  for (const Tensor& tensor : arguments | std::views::drop(1)) {
+    if (tensor.device != DeviceKind::Cpu) continue;
+    for (size_t offset = 0; offset < tensor.byte_count(); offset += kCacheLineBytes) {
+      _mm_clflush(tensor.data.get() + offset);
+    }
+  }
+  _mm_mfence();
+}
+
+double longest(double seconds, const RankContext& context) {
+  Tensor value = host_tensor(DType::Float64, {});
+  std::memcpy(value.data.get(), &seconds, sizeof seconds);
+  value = context.world.all_reduce(context.device.to_device(value), ReduceOp::Max);
+  context.world.wait();
+  std::memcpy(&seconds, context.device.to_host(value).data.get(), sizeof seconds);
+  return seconds;
+}
+
+double mean_of(const std::vector<double>& values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+}  // namespace
+
+Samples time_function(Function& function, const std::vector<Tensor>& arguments,
+                      const Benchmark& benchmark, const RankContext& context) {
+  const std::function<void()> call = function.bind(arguments);
+  call();
+  const double least = benchmark.min_repeat_ms / 1000.0;
+  Samples samples{.number = benchmark.number};
+  while (std::ssize(samples.seconds) < benchmark.repeat) {
+    if (benchmark.flush_cpu_cache) flush_cpu_cache(arguments);
+    context.world.barrier();
+    const double seconds = context.device.time([&] {
+      for (int64_t count = 0; count < samples.number; ++count) call();
+    });
+    const auto number = static_cast<double>(samples.number);
+    if (const double slowest = longest(seconds, context); slowest >= least) {
+      samples.seconds.push_back(seconds / number);
+    } else {
+      // A sample too short for the clock says only that there is a long way to go.
+      const double growth = std::max(least / std::max(slowest, 1e-6), kLeastGrowth);
+      samples.number = static_cast<int64_t>(number * growth) + 1;
+    }
+  }
+  return samples;
+}
+
+BenchmarkResult summarise(int64_t number, std::vector<std::vector<double>> samples) {
+  const auto slowest = std::ranges::max_element(samples, {}, mean_of);
+  std::vector<double> sorted = *slowest;
+  std::ranges::sort(sorted);
+  const double mean = mean_of(sorted);
+  std::vector<double> squares = sorted;
+  for (double& value : squares) value = (value - mean) * (value - mean);
+  return {.rank = static_cast<int>(slowest - samples.begin()),
+          .number = number,
+          .mean = mean,
+          .median = (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2,
+          .min = sorted.front(),
+          .max = sorted.back(),
+          .std = std::sqrt(mean_of(squares)),
+          .samples = std::move(samples)};
+}
+
+}  // namespace rankrun
