@@ -165,10 +165,9 @@ Outcome run_supervisor(const SupervisorOptions& options) try {
 }  // namespace
 
 bool supervise(const SupervisorOptions& options) {
-  std::ofstream failure_file(options.failure_file);
   const Outcome outcome = run_supervisor(options);
   const bool succeeded = outcome.result == Result::Succeeded;
-  if (outcome.failure) failure_file << encode(*outcome.failure);
+  if (outcome.failure) std::ofstream(options.failure_file) << encode(*outcome.failure);
   if (options.launcher != 0) {
     std::error_code ignored;
     std::filesystem::remove_all(options.work_folder, ignored);

@@ -20,7 +20,7 @@ class LogForwarderTest : public testing::Test {
   EventLoop loop;
   std::pair<Fd, Fd> pipe = socket_pair(SOCK_STREAM);
   Fd log = memory_file("");
-  LogForwarder forwarder{loop, std::move(pipe.first), 7, log.get()};
+  LogForwarder forwarder{loop, std::move(pipe.first), "rank 7", log.get()};
 };
 
 TEST_F(LogForwarderTest, PrefixesEveryLineAndLosesNoEnding) {
