@@ -12,9 +12,7 @@ namespace {
 
 // A name as long as the one that the job has, or will get from the API server.
 std::string expected_name(const Job& job) {
-  constexpr std::string_view kSuffix = "xxxxx";
-  if (!job.name.empty()) return job.name;
-  return job.generate_name.substr(0, kMaxNameLength - kSuffix.size()).append(kSuffix);
+  return job.name.empty() ? generated_name(job, "xxxxx") : job.name;
 }
 
 Job read_job(const Field& root) {
@@ -73,6 +71,10 @@ Json encode(const Spec& spec) {
 }
 
 }  // namespace
+
+std::string generated_name(const Job& job, std::string_view suffix) {
+  return job.generate_name.substr(0, kMaxNameLength - suffix.size()).append(suffix);
+}
 
 Job parse_job(const Json& object) {
   Job job = read_job(Field(object));

@@ -23,6 +23,9 @@ struct Job {
   bool operator==(const Job&) const = default;
 };
 
+// The name that the API server makes of generateName and five random characters.
+std::string generated_name(const Job& job, std::string_view suffix);
+
 // Reads a RankJob object and validates its spec. It refuses every spec that the API server refuses,
 // and what the CRD's rules cannot afford to check. Throws InvalidSpec, naming the field and the
 // cause. The metadata is taken on trust: the API server or parse_manifest() has checked it.

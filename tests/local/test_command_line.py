@@ -44,14 +44,14 @@ def test_relative_paths_start_at_the_manifest(tmp_path):
 
 
 def test_several_jobs_and_a_generated_name_from_standard_input(tmp_path):
-    generated = manifest(**WHOAMI) | {"metadata": {"generateName": "next-"}}
+    generated = manifest(**WHOAMI) | {"metadata": {"generateName": "next-" + "x" * 60}}
     text = "\n---\n".join(json.dumps(job) for job in [manifest("first", **WHOAMI), generated])
 
     done = rankrun("run", "--json", "-", input=text, cwd=tmp_path)
 
     assert [json.loads(line)["phase"] for line in done.stdout.splitlines()] == ["Succeeded"] * 2
     assert (tmp_path / "first.npy").exists()
-    assert len(list(tmp_path.glob("next-?????.npy"))) == 1
+    assert len(list(tmp_path.glob(f"next-{'x' * 53}?????.npy"))) == 1
 
 
 def test_dev_without_a_conda_says_what_to_install(tmp_path):

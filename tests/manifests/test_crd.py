@@ -20,7 +20,11 @@ MUTABLE = ["suspend", "startDeadlineSeconds", "activeDeadlineSeconds", "ttlSecon
 VALUES = {
     "module": ("http://h/a.so?sesame", "http://h/b.so?sesame"),
     "moduleSha256": ("a" * 64, "b" * 64),
-    "runtime": ("tvm", None),
+    "runtime": ("tvm", "xla"),
+    "command": (["a", "sesame"], ["b"]),
+    "files": ([{"uri": "http://h/a?sesame"}], [{"uri": "b"}]),
+    "iree": ({"driver": "local-sync"}, {"parameters": [{"uri": "http://h/a?sesame"}]}),
+    "benchmark": ({}, {"repeat": 2}),
     "function": ("a", "b"),
     "ranks": (2, 3),
     "ranksPerPod": (2, 3),
@@ -76,9 +80,12 @@ def test_defaults(api, create):
 @pytest.mark.parametrize("field", SPEC_FIELDS)
 def test_only_suspend_deadlines_and_ttl_can_change(api, create, field):
     first, second = VALUES[field]
-    changes = [(first, second)] + ([] if field == "module" else [(None, first), (first, None)])
+    changes = [(first, second)] + (
+        [] if field in ("module", "command") else [(None, first), (first, None)]
+    )
     for before, after in changes:
-        path = create(**{field: before})
+        module = {"command": None, "iree": "m.vmfb"}.get(field, "m.so")
+        path = create(**{"module": module, field: before})
         assert api.request("PATCH", path, {"metadata": {"labels": {"a": "b"}}})[0] == 200
         code, answer = api.request("PATCH", path, {"spec": {field: after}})
         if field in MUTABLE:

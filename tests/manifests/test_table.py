@@ -113,6 +113,63 @@ FIELDS = {
     "template list": bad(job(podTemplate={"spec": []}), "spec.podTemplate.spec: must be an object"),
 }
 
+
+def command(*words, **spec):
+    return job(**{"module": None, "command": list(words), **spec})
+
+
+def shipped(**file):
+    return job(files=[{"uri": "s3://b/code.zip", **file}])
+
+
+def iree(device="cpu", **options):
+    return job(module="m.vmfb", device=device, iree=options)
+
+
+PROGRAMS = {
+    **{
+        end: good(job(module=f"m.{end}"))
+        for end in ("tar", "vmfb", "mlir", "mlirbc", "jaxexport", "py")
+    },
+    "runtime against extension": good(job(module="m.so", runtime="xla")),
+    "command": good(command("python3", "", "$(A)", function="main", files=[{"uri": "a.py"}])),
+    "command and module": bad(job(command=["a"]), "spec.module: cannot be used with a command"),
+    "command and runtime": bad(command("a", runtime="tvm"), "spec.runtime: cannot be used with"),
+    "command and function": bad(command("a", function="f"), "spec.function: cannot be used with"),
+    "command and benchmark": bad(command("a", benchmark={}), "spec.benchmark: cannot be used"),
+    "empty command": bad(command(), "spec.command: must begin with a program"),
+    "nameless program": bad(command("", SECRET), "spec.command: must begin with a program"),
+    "command as a line": bad(command(command=f"a {SECRET}"), "spec.command: must be an array"),
+    "number in a command": bad(command("sleep", 5), "spec.command[1]: must be a string"),
+    "too many words": bad(command(*["a"] * 257), "spec.command: must have at most 256"),
+    "NUL in a command": late(command("a\0"), "spec.command[0]: must not hold a NUL"),
+    "file with a path": good(shipped(path="a/..b/c")),
+    "archive into a folder": good(shipped(path="lib/", extract=True)),
+    "file without URI": bad(shipped(uri=None), "spec.files[0].uri: is required"),
+    "file above the folder": bad(shipped(path="a/../../b"), "spec.files[0].path: must be a rel"),
+    "file at the root": bad(shipped(path="/etc/x"), "spec.files[0].path: must be a relative"),
+    "file as a folder": bad(shipped(path="lib/"), "spec.files[0].path: must end in the file's"),
+    "file as a dot": bad(shipped(path="."), "spec.files[0].path: must end in the file's"),
+    "file by rank": late(shipped(uri="{rank}.zip"), "spec.files[0].uri: is one for the whole"),
+    "too many files": bad(job(files=[{"uri": "a"}] * 65), "spec.files: must have at most 64"),
+    "output is a file": late(job(files=[{"uri": "a"}], outputs=["a"]), "one of spec.files"),
+    "IREE settings": good(iree(driver="vulkan", parameters=[{"scope": "m", "uri": "w.irpa"}])),
+    "IREE settings for TVM": bad(job(iree={}), "spec.iree: is only for the runtime iree"),
+    "cuda driver": good(iree("cuda", driver="cuda")),
+    "cuda driver alone": bad(iree(driver="cuda"), "spec.iree.driver: must be cuda if"),
+    "CPU driver on a GPU": bad(iree("cuda", driver="local-task"), "spec.iree.driver: must be cuda"),
+    "default benchmark": good(job(benchmark={})),
+    "most samples": good(job(ranks=50, benchmark={"repeat": 10000, "minRepeatMs": 0})),
+    "too many samples": bad(
+        job(ranks=51, benchmark={"repeat": 10000}), "spec.benchmark.repeat: times"
+    ),
+    "no calls": bad(job(benchmark={"number": 0}), "spec.benchmark.number: must be at least 1"),
+    "TVM's spelling": bad(
+        job(benchmark={"min_repeat_ms": 1}),
+        'spec.benchmark.min_repeat_ms: unknown field; did you mean "minRepeatMs"',
+    ),
+}
+
 MISSPELLINGS = {
     wrong: bad(job(**{wrong: 1}), f'spec.{wrong}: unknown field; did you mean "{right}"?')
     for wrong, right in {
@@ -303,7 +360,8 @@ FILES = {
 }
 
 EXAMPLES = {
-    path.name: good(path.read_text()) for path in sorted(ROOT.glob("manifests/examples/*.yaml"))
+    str(path.relative_to(ROOT)): good(path.read_text())
+    for path in sorted(ROOT.glob("manifests/examples/**/*.yaml"))
 } | {
     "docs/job.md": good(
         re.search(r"```yaml\n(.*?)```", (ROOT / "docs/job.md").read_text(), re.S)[1]
@@ -312,7 +370,7 @@ EXAMPLES = {
 
 TABLE = [
     pytest.param(case, id=name)
-    for part in (FIELDS, MISSPELLINGS, URIS, METADATA, LIMITS, FILES, EXAMPLES)
+    for part in (FIELDS, PROGRAMS, MISSPELLINGS, URIS, METADATA, LIMITS, FILES, EXAMPLES)
     for name, case in part.items()
 ]
 

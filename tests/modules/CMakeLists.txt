@@ -5,3 +5,7 @@ rankrun_add_module(probe SOURCES probe.cc)
 rankrun_add_module(collectives SOURCES collectives.cc)
 rankrun_add_module(raw_nccl SOURCES raw_nccl.cc LIBRARIES nccl)
 rankrun_add_module(transport SOURCES transport.cc LIBRARIES mpich)
+
+add_executable(mpi_sum mpi_sum.cc)
+target_link_libraries(mpi_sum PRIVATE mpich)
+set_target_properties(mpi_sum PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -58,7 +58,7 @@ int run_command(const std::string& manifest_path, bool print_json) {
   fs::current_path(folder_of(manifest_path));
 
   for (Job& job : jobs) {
-    if (job.name.empty()) job.name = job.generate_name + random_hex(3).substr(1);
+    if (job.name.empty()) job.name = generated_name(job, random_hex(3).substr(1));
     if (job.spec.suspend) say("{}: spec.suspend has no effect on a local run", job.name);
     const Status status = run_locally(job);
     print_outcome(job, status);

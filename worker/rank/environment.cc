@@ -1,8 +1,10 @@
 #include "worker/rank/environment.h"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <climits>
 #include <cstdlib>
 
@@ -24,6 +26,16 @@ std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   ::gethostname(name.data(), HOST_NAME_MAX);
   return name.data();
+}
+
+// MPICH copies a large message straight from the sender's memory, and aborts where that is refused,
+// as by containerd's default seccomp profile. The parent stands for the other ranks: if it may be
+// read, only the null address is at fault.
+bool may_read_other_ranks() {
+  char byte = 0;
+  const iovec here{&byte, 1};
+  const iovec there{nullptr, 1};
+  return ::process_vm_readv(::getppid(), &here, 1, &there, 1, 0) < 0 && errno == EFAULT;
 }
 
 void export_place(const Setup& setup, const Placement& placement) {
@@ -60,6 +72,7 @@ std::vector<Fd> export_rank_variables(const Setup& setup, const Placement& place
   // nvFuser's server is the local rank 0 that finds its own host name here.
   set("NVFUSER_MASTER_ADDR", setup.pod_index == 0 ? host_name() : master);
   if (setup.single_machine) set("GLOO_SOCKET_IFNAME", "lo");
+  if (!may_read_other_ranks()) ::setenv("MPIR_CVAR_CH4_CMA_ENABLE", "0", 0);
   return reserved;
 }
 

@@ -8,8 +8,8 @@
 
 namespace rankrun {
 
-// Sets the variables by which PyTorch, nvFuser and JAX find their peers. Every rank calls it. Rank
-// 0 gets the sockets that keep the attempt's ports free for those libraries.
+// Sets the variables by which PyTorch, nvFuser, JAX and MPICH reach their peers. Every rank calls
+// it. Rank 0 gets the sockets that keep the attempt's ports free for those libraries.
 [[nodiscard]] std::vector<Fd> export_rank_variables(const Setup& setup, const Placement& placement,
                                                     Store& store);
 

@@ -1,9 +1,7 @@
 #include "worker/collective/mpich/session.h"
 
-#include <sys/uio.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -37,23 +35,12 @@ void unlink_shared_memory() {
   }
 }
 
-// MPICH copies a large message straight from the sender's memory, and aborts where that is refused,
-// as by containerd's default seccomp profile. The parent stands for the other ranks: if it may be
-// read, only the null address is at fault.
-bool may_read_other_ranks() {
-  char byte = 0;
-  const iovec here{&byte, 1};
-  const iovec there{nullptr, 1};
-  return ::process_vm_readv(::getppid(), &here, 1, &there, 1, 0) < 0 && errno == EFAULT;
-}
-
 }  // namespace
 
 void start_mpi(const Meeting& meeting) {
   // A rank that fails before it gets here then leaves the others waiting with no file made yet.
   meeting.store.barrier();
 
-  if (!may_read_other_ranks()) ::setenv("MPIR_CVAR_CH4_CMA_ENABLE", "0", 0);
   const ScopedVariable fd("PMI_FD", meeting.pmi_fd);
   const ScopedVariable rank("PMI_RANK", meeting.placement.rank);
   const ScopedVariable size("PMI_SIZE", meeting.placement.world_size);
