@@ -30,6 +30,8 @@ void Coordinator::on_message(int pod_index, const Message& message) {
 }
 
 void Coordinator::on_all_arrived(Message arrivals) {
+  // A rank can run on after it has failed: MPI_Abort returns, and leaves the killing to us.
+  if (echo_) return fail(*echo_);
   switch (barrier_of(arrivals)) {
     case Barrier::Plain:
       release();

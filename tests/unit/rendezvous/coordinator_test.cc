@@ -110,6 +110,13 @@ TEST_F(CoordinatorTest, ACollectiveErrorWithNoOtherCauseStands) {
   EXPECT_EQ(told.at(0).failure->rank, 1);
 }
 
+TEST_F(CoordinatorTest, NoBarrierOpensWhileAFailureWaitsForItsCause) {
+  rank_fails(1, Reason::CollectiveError);
+  all_arrive(Barrier::Commit);
+  ASSERT_EQ(told.size(), 1);
+  EXPECT_EQ(told[0].milestone, Milestone::Failed);
+}
+
 TEST_F(CoordinatorTest, ALostPodIsNamedAndNoRankIsGuessed) {
   coordinator.on_lost(1, "gone");
   const Failure& failure = told.at(0).failure.value();
