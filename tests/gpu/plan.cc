@@ -50,8 +50,8 @@ Values Step::expected(int rank) const {
   const int place = std::ranges::find(members, rank) - members.begin();
   if (place == size) return input(rank);
 
-  std::vector<Values> inputs;
-  for (const int member : members) inputs.push_back(input(member));
+  std::vector<Values> inputs(size);
+  for (int i = 0; i < size; ++i) inputs[i] = input(members[i]);
   const auto own_part = [&](const Values& whole) {
     return Values(whole.begin() + place * count / size, whole.begin() + (place + 1) * count / size);
   };

@@ -7,6 +7,8 @@ function(rankrun_add_module name)
   endif()
   add_library(${name}_module MODULE ${arg_SOURCES})
   target_link_libraries(${name}_module PRIVATE rankrun::module ${arg_LIBRARIES})
+  # Clang finds one in TVM-FFI's export macro.
+  target_compile_options(${name}_module PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-unused-parameter>)
   # No search path: the worker has loaded TVM-FFI, and MPICH or NCCL, before it loads a module.
   set_target_properties(${name}_module PROPERTIES
     PREFIX ""

@@ -16,6 +16,7 @@ namespace {
 
 std::string describe_all(const std::vector<Tensor>& tensors) {
   std::vector<std::string> each;
+  each.reserve(tensors.size());
   for (const Tensor& tensor : tensors) each.push_back(describe(tensor));
   return each.empty() ? "none" : fmt::to_string(fmt::join(each, ", "));
 }
@@ -43,6 +44,7 @@ class TvmFunction final : public Function {
  private:
   ffi::Any invoke(const std::vector<Tensor>& arguments) const {
     std::vector<ffi::Tensor> tensors;
+    tensors.reserve(arguments.size());
     for (const Tensor& argument : arguments) tensors.push_back(to_ffi(argument, context_.device));
     const std::vector<ffi::AnyView> views(tensors.begin(), tensors.end());
     ffi::Any returned;
