@@ -30,8 +30,8 @@ install_env() {
   fi
 }
 
-# need NAME...: installs each environment whose pins have changed, and puts it on PATH.
-need() {
+# provide NAME...: installs each environment whose pins have changed.
+provide() {
   local name wanted
   for name in "$@"; do
     wanted=$(cat <(echo "$deps") "$root/.dev/env/$name".* | sha256sum)
@@ -42,6 +42,14 @@ need() {
         echo "$wanted" >"$deps/$name/.pins"
       fi
     ) 9>"$deps/$name.lock"
+  done
+}
+
+# need NAME...: provides each environment, and puts it on PATH.
+need() {
+  local name
+  provide "$@"
+  for name in "$@"; do
     PATH=$deps/$name/bin:$PATH
   done
 }

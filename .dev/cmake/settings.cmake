@@ -10,6 +10,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # bin/ and lib/ keep their places relative to each other in images and archives too.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(RANKRUN_PYTHON_FOLDER ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_options(

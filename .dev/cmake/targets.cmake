@@ -37,3 +37,26 @@ function(rankrun_test name)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
+
+# rankrun_framework_module(OUTPUT files... COMMAND arguments... [DEPENDS files...]) makes the files
+# in the target framework_examples, by running the frameworks' Python with the arguments in the
+# current source folder. The package rankrun is on its path.
+add_custom_target(framework_examples ALL)
+function(rankrun_framework_module)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "OUTPUT;COMMAND;DEPENDS")
+  list(GET arg_OUTPUT 0 first)
+  cmake_path(GET first PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${folder})
+  add_custom_command(
+    OUTPUT ${arg_OUTPUT}
+    COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${RANKRUN_PYTHON_FOLDER}
+      ${RANKRUN_FRAMEWORKS}/bin/python ${arg_COMMAND}
+    DEPENDS ${arg_DEPENDS} ${RANKRUN_FRAMEWORKS}/.pins
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    VERBATIM)
+  cmake_path(RELATIVE_PATH first BASE_DIRECTORY ${PROJECT_BINARY_DIR})
+  string(MAKE_C_IDENTIFIER ${first} target)
+  add_custom_target(${target} DEPENDS ${arg_OUTPUT})
+  add_dependencies(${target} python_package)
+  add_dependencies(framework_examples ${target})
+endfunction()

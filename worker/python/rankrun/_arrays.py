@@ -1,0 +1,82 @@
+"""Tensors between Python and the C++ rank. Dense ones cross without a copy."""
+
+import functools
+import numbers
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rankrun import _native
+from rankrun._errors import Error, Reason
+from rankrun._native import DeviceArray
+
+type Array = npt.NDArray[Any] | DeviceArray
+
+_DLPACK_CUDA = (2, 13)  # Device memory and managed memory.
+
+
+@functools.cache
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+    except ImportError as error:
+        message = f"NumPy needs the package ml_dtypes to hold bfloat16, but found: {error}"
+        raise Error(Reason.MISSING_RUNTIME, message) from error
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    # NumPy loads a saved bfloat16 as two opaque bytes.
+    return "bfloat16" if dtype == np.dtype("V2") else dtype.name
+
+
+def as_array(tensor: DeviceArray) -> Array:
+    """The tensor as functions see it: a NumPy view, unless it is on the GPU."""
+    return tensor if tensor.device == "cuda" else as_numpy(tensor)
+
+
+def as_numpy(value: object) -> npt.NDArray[Any]:
+    """A view of what `as_tensor` takes, or a copy if that is on the GPU."""
+    tensor = as_tensor(value).to_host()
+    return np.ndarray(tensor.shape, numpy_dtype(tensor.dtype), tensor)
+
+
+def as_tensor(value: object) -> DeviceArray:
+    """Takes a NumPy array, a number, or an array with `__dlpack__` or `__array__`.
+
+    The rank's stream waits for the work that makes an array on the GPU. A strided array becomes a
+    dense copy.
+    """
+    if isinstance(value, DeviceArray):
+        return value
+    if isinstance(value, np.ndarray):
+        return _from_numpy(value)
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.generic):
+        return _from_dlpack(value)
+    if isinstance(value, numbers.Number) or hasattr(value, "__array__"):
+        return _from_numpy(np.asarray(value))
+    found = type(value).__name__
+    raise Error(Reason.FUNCTION_ERROR, f"expected an array or a number, but found {found}")
+
+
+def _from_numpy(array: npt.NDArray[Any]) -> DeviceArray:
+    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+        array = np.array(array, array.dtype.newbyteorder("="), order="C")
+    return _native.from_buffer(array, _name_of(array.dtype), array.shape)
+
+
+def _from_dlpack(array: Any) -> DeviceArray:
+    if hasattr(array, "resolve_conj"):
+        # PyTorch exports no tensor with a gradient, and keeps some signs outside the data.
+        array = array.detach().resolve_conj().resolve_neg()
+    try:
+        on_gpu = array.__dlpack_device__()[0] in _DLPACK_CUDA
+        stream = _native.context().stream if on_gpu else 0
+        capsule = array.__dlpack__(stream=stream) if stream else array.__dlpack__()
+    except BufferError:  # Such as a JAX array that lies on several devices.
+        return _from_numpy(np.asarray(array))
+    return _native.from_capsule(capsule)
