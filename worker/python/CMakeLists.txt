@@ -10,3 +10,12 @@ foreach(source copy IN ZIP_LISTS sources copies)
     DEPENDS ${source})
 endforeach()
 add_custom_target(python_package ALL DEPENDS ${copies})
+
+find_package(nanobind CONFIG REQUIRED PATHS ${RANKRUN_WHEELS}/nanobind/cmake)
+# With a domain of its own, it shares no state with the nanobind inside JAX or IREE.
+nanobind_add_module(_native STABLE_ABI NB_DOMAIN rankrun NB_SUPPRESS_WARNINGS
+  arrays.cc context.cc native.cc)
+target_include_directories(_native SYSTEM PRIVATE ${RANKRUN_WHEELS}/tvm_ffi/include)
+target_link_libraries(_native PRIVATE rankrun_rank)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${RANKRUN_PYTHON_FOLDER}/rankrun)
+add_dependencies(python_package _native)

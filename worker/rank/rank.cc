@@ -129,9 +129,9 @@ void preload_rank(const Setup& setup, Runtime& runtime) try {
   const Job& job = setup.job;
   preload_device(job.spec.device);
   if (job.spec.command.empty()) {
+    runtime.preload(job.spec);  // First, since it may bring an NCCL of its own.
     preload_transport(job.spec.device,
                       place(setup, ranks_of_pod(job.spec, setup.pod_index).first, 1));
-    runtime.preload(job.spec);
   }
   for (const auto& uri : {std::optional(module_uri(job)), input_uri(job, 0), output_uri(job, 0)}) {
     if (uri) storage::preload(*locate(setup, uri));

@@ -1,7 +1,8 @@
 rankrun_library(runtime
-  SOURCES runtime.cc shared_library.cc strided.cc
+  SOURCES dlpack.cc runtime.cc shared_library.cc strided.cc
   PUBLIC rankrun_collective
   PRIVATE rankrun_api)
+set_property(SOURCE dlpack.cc PROPERTY COMPILE_OPTIONS -isystem${RANKRUN_WHEELS}/tvm_ffi/include)
 
 add_library(tvm_ffi SHARED IMPORTED GLOBAL)
 set_target_properties(tvm_ffi PROPERTIES

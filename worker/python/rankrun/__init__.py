@@ -16,6 +16,7 @@ from rankrun._collectives import (
     send_recv,
 )
 from rankrun._errors import Error
+from rankrun._place import attempt, device, local_rank, local_size, rank, world_size
 
 __all__ = [
     "Array",
@@ -39,37 +40,6 @@ __all__ = [
     "stream",
     "world_size",
 ]
-
-
-def rank() -> int:
-    """This rank's number, from 0."""
-    return _context().rank
-
-
-def world_size() -> int:
-    """The number of ranks in the job."""
-    return _context().world_size
-
-
-def local_rank() -> int:
-    """This rank's number within its pod."""
-    return _context().local_rank
-
-
-def local_size() -> int:
-    """The number of ranks in this pod."""
-    return _context().local_size
-
-
-def attempt() -> int:
-    """The job's attempt, from 1."""
-    return _context().attempt
-
-
-def device() -> str:
-    """The rank's device as PyTorch names it: "cpu", or "cuda:1"."""
-    context = _context()
-    return f"cuda:{context.ordinal}" if context.device == "cuda" else "cpu"
 
 
 def stream() -> int:

@@ -41,6 +41,8 @@ def as_array(tensor: DeviceArray) -> Array:
 
 def as_numpy(value: object) -> npt.NDArray[Any]:
     """A view of what `as_tensor` takes, or a copy if that is on the GPU."""
+    if isinstance(value, np.ndarray):
+        return value
     tensor = as_tensor(value).to_host()
     return np.ndarray(tensor.shape, numpy_dtype(tensor.dtype), tensor)
 
@@ -61,6 +63,14 @@ def as_tensor(value: object) -> DeviceArray:
         return _from_numpy(np.asarray(value))
     found = type(value).__name__
     raise Error(Reason.FUNCTION_ERROR, f"expected an array or a number, but found {found}")
+
+
+def order_after(value: Any) -> None:
+    """Puts the work that makes `value`, if it is a framework's array, before the rank's next."""
+    if hasattr(value, "block_until_ready"):
+        value.block_until_ready()
+    elif getattr(value, "is_cuda", False):
+        value.new_empty(0).__dlpack__(stream=_native.context().stream)
 
 
 def _from_numpy(array: npt.NDArray[Any]) -> DeviceArray:

@@ -69,9 +69,7 @@ def barrier(axis: str | None = None, *, group: Group = None) -> None:
     _communicator(axis, group).barrier()
 
 
-def all_reduce(
-    x: object, op: Op = "sum", axis: str | None = None, *, group: Group = None
-) -> Array:
+def all_reduce(x: object, op: Op = "sum", axis: str | None = None, *, group: Group = None) -> Array:
     """The members' `x`, reduced element by element."""
     members = _communicator(axis, group)
     return _apply(lambda tensor: members.all_reduce(tensor, _number_of(op)), x)
@@ -100,7 +98,9 @@ def broadcast(x: object, root: int = 0, axis: str | None = None, *, group: Group
     members = _communicator(axis, group)
 
     def spread(tensor: DeviceArray) -> DeviceArray:
-        result = tensor.copy() if members.rank == root else _native.empty(tensor.dtype, tensor.shape)
+        result = (
+            tensor.copy() if members.rank == root else _native.empty(tensor.dtype, tensor.shape)
+        )
         members.broadcast(result, root)
         return result
 

@@ -3,14 +3,13 @@
 #include <tvm/ffi/container/tensor.h>
 
 #include "worker/device/device.h"
+#include "worker/runtime/dlpack.h"
 #include "worker/tensor/tensor.h"
 
 // Tensors to and from TVM-FFI, without a copy. What rankrun cannot hold is a FunctionError.
 namespace rankrun {
 
 namespace ffi = tvm::ffi;
-
-DLDevice dlpack_device(const Device& device);
 
 // Shares ownership of the data.
 ffi::Tensor to_ffi(const Tensor& tensor, const Device& device);

@@ -1,0 +1,120 @@
+// The rank's place, device and collectives, for Python.
+
+#include <unistd.h>
+
+#include <optional>
+
+#include "operator/base/error.h"
+#include "worker/collective/connect.h"
+#include "worker/python/bindings.h"
+
+namespace rankrun {
+namespace {
+
+using Parcel = std::tuple<Tensor, int, int>;
+
+std::optional<RankContext> current;
+
+Transfer transfer(const Parcel& parcel) { return std::make_from_tuple<Transfer>(parcel); }
+
+// A framework reuses an argument's memory, and reads a result, on streams that know nothing of the
+// rank's. So an operation ends here.
+Tensor complete(Communicator& group, Tensor result) {
+  group.wait();
+  return result;
+}
+
+// MPICH needs only the store's barrier.
+class WorldBarrier final : public Store {
+ public:
+  void barrier() override { current_context().world.barrier(); }
+  void put(const std::string& key, const std::string& /*value*/) override { get(key); }
+  std::string get(const std::string& key) override {
+    throw Error(Reason::SystemError, "a function cannot reach the key {}", key);
+  }
+};
+
+// On CUDA, starts MPICH as it is started for ranks on the CPU. All ranks call it.
+void start_mpi(const RankContext& context) {
+  if (context.device.kind() == DeviceKind::Cpu) return;
+  static WorldBarrier store;
+  preload_transport(DeviceKind::Cpu, context.placement);
+  static const auto cpu = bind_device(DeviceKind::Cpu, 0);
+  static const auto world = connect(*cpu, {context.placement, store, context.pmi_fd});
+}
+
+void define_communicator(nb::module_& module) {
+  using Self = Communicator&;
+  using In = const Tensor&;
+  nb::class_<Communicator> type(module, "Communicator");
+  const auto define = [&](const char* name, auto function) {
+    type.def(name, function, Unlocked());
+  };
+  type.def_prop_ro("rank", &Communicator::rank);
+  type.def_prop_ro("size", &Communicator::size);
+  type.def("subgroup", &Communicator::subgroup, nb::rv_policy::reference, Unlocked());
+  define("barrier", &Communicator::barrier);
+  define("wait", &Communicator::wait);
+  define("all_reduce", [](Self self, In in, int op) {
+    return complete(self, self.all_reduce(in, static_cast<ReduceOp>(op)));
+  });
+  define("reduce_scatter", [](Self self, In in, int op) {
+    return complete(self, self.reduce_scatter(in, static_cast<ReduceOp>(op)));
+  });
+  define("all_gather", [](Self self, In in) { return complete(self, self.all_gather(in)); });
+  define("all_to_all", [](Self self, In in) { return complete(self, self.all_to_all(in)); });
+  define("broadcast", [](Self self, In tensor, int root) {
+    self.broadcast(tensor, root);
+    self.wait();
+  });
+  define("send", [](Self self, const Parcel& outgoing) {
+    self.send(transfer(outgoing));
+    self.wait();
+  });
+  define("recv", [](Self self, const Parcel& incoming) {
+    self.recv(transfer(incoming));
+    self.wait();
+  });
+  define("send_recv", [](Self self, const Parcel& outgoing, const Parcel& incoming) {
+    self.send_recv(transfer(outgoing), transfer(incoming));
+    self.wait();
+  });
+}
+
+nb::list environment() {
+  nb::list entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.append(nb::bytes(*entry));
+  return entries;
+}
+
+}  // namespace
+
+const RankContext& current_context() {
+  if (current) return *current;
+  throw Error(Reason::FunctionError, "this works only in a rank's own process, within a job");
+}
+
+void set_context(const RankContext& context) { current.emplace(context); }
+
+void define_context(nb::module_& module) {
+  define_communicator(module);
+  using Self = const RankContext&;
+  nb::class_<RankContext>(module, "Context")
+      .def_prop_ro("rank", [](Self self) { return self.placement.rank; })
+      .def_prop_ro("world_size", [](Self self) { return self.placement.world_size; })
+      .def_prop_ro("local_rank", [](Self self) { return self.placement.local_rank; })
+      .def_prop_ro("local_size", [](Self self) { return self.placement.local_size; })
+      .def_prop_ro("attempt", [](Self self) { return self.placement.attempt; })
+      .def_prop_ro("single_machine", [](Self self) { return self.placement.single_machine; })
+      .def_prop_ro("device", [](Self self) { return std::string(name_of(self.device.kind())); })
+      .def_prop_ro("ordinal", [](Self self) { return self.device.ordinal(); })
+      .def_prop_ro("stream",
+                   [](Self self) { return reinterpret_cast<uintptr_t>(self.device.stream()); })
+      .def_prop_ro(
+          "world", [](Self self) { return &self.world; }, nb::rv_policy::reference)
+      .def("start_mpi", start_mpi, Unlocked());
+  module.def("context", current_context, nb::rv_policy::reference);
+  module.def("environment", environment);
+}
+
+}  // namespace rankrun

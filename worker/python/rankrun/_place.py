@@ -1,0 +1,53 @@
+"""A rank's place in its job. It is kept in a variable, so that the rank's children know it too."""
+
+import os
+
+from rankrun._errors import Error, Reason
+from rankrun._native import Context
+
+_VARIABLE = "RANKRUN_PLACE"
+
+
+def publish(context: Context) -> None:
+    device = f"cuda:{context.ordinal}" if context.device == "cuda" else "cpu"
+    os.environ[_VARIABLE] = (
+        f"{context.rank} {context.world_size} {context.local_rank} {context.local_size} "
+        f"{context.attempt} {device}"
+    )
+
+
+def _word(index: int) -> str:
+    if _VARIABLE not in os.environ:
+        message = "this process is no rank: run the file as the module of a job"
+        raise Error(Reason.FUNCTION_ERROR, message)
+    return os.environ[_VARIABLE].split()[index]
+
+
+def rank() -> int:
+    """This rank's number, from 0."""
+    return int(_word(0))
+
+
+def world_size() -> int:
+    """The number of ranks in the job."""
+    return int(_word(1))
+
+
+def local_rank() -> int:
+    """This rank's number within its pod."""
+    return int(_word(2))
+
+
+def local_size() -> int:
+    """The number of ranks in this pod."""
+    return int(_word(3))
+
+
+def attempt() -> int:
+    """The job's attempt, from 1."""
+    return int(_word(4))
+
+
+def device() -> str:
+    """The rank's device as PyTorch names it: "cpu", or "cuda:1"."""
+    return _word(5)

@@ -1,0 +1,85 @@
+"""The Python runtime: a function of a source file."""
+
+import contextlib
+import inspect
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rankrun._arrays import numpy_dtype
+from rankrun._python import mpi
+from rankrun._python.results import encode, settle
+from rankrun._python.source import find_function, import_source
+from rankrun._runtime import Array, Error, Function, Program, Reason
+
+
+def preload(device: str) -> None:
+    with contextlib.suppress(Error):
+        numpy_dtype("bfloat16")
+
+
+def load(program: Program) -> Function:
+    sys.argv = [program.path]
+    mpi.serve_mpi4py()
+    return PythonFunction(find_function(import_source(program), program.function), program)
+
+
+class PythonFunction(Function):
+    def __init__(self, function: Callable[..., Any], program: Program) -> None:
+        self._function = function
+        self._program = program
+        self._pid = os.getpid()
+
+    def call(self, arguments: list[Array]) -> Sequence[object] | bytes:
+        self._check(arguments)
+        returned = self._invoke(arguments)
+        if not self._program.output:
+            settle(returned)
+            return []
+        return encode(returned, self._program)
+
+    def bind(self, arguments: list[Array]) -> Callable[[], object]:
+        return lambda: settle(self._invoke(arguments))
+
+    def _check(self, arguments: list[Array]) -> None:
+        try:
+            # A decorator may supply arguments, so it is its own signature that counts.
+            signature = inspect.signature(self._function, follow_wrapped=False)
+            signature.bind(*arguments)
+        except ValueError:  # A builtin need not have one.
+            return
+        except TypeError as error:
+            found = ", ".join(f"{argument.dtype} {argument.shape}" for argument in arguments)
+            raise Error(
+                Reason.BAD_MODULE,
+                f"{self._program.function}{signature} does not take the shard's tensors "
+                f"({found or 'none'}): {error}",
+            ) from None
+
+    def _invoke(self, arguments: list[Array]) -> object:
+        try:
+            returned = self._function(*arguments)
+            if inspect.iscoroutine(returned):
+                import asyncio
+
+                returned = asyncio.run(returned)
+            if inspect.isgenerator(returned):
+                returned = list(returned)
+        except SystemExit as ending:
+            if ending.code not in (0, None):
+                raise
+            returned = None
+        finally:
+            if os.getpid() != self._pid:
+                _end_child(sys.exception())
+        return returned
+
+
+def _end_child(error: BaseException | None) -> None:
+    """A process that the function forked must not go on as the rank."""
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        os._exit(error.code)
+    if error is not None:
+        sys.excepthook(type(error), error, error.__traceback__)
+    os._exit(0 if error is None else 1)

@@ -1,0 +1,62 @@
+"""From what a function returns to what its output holds."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankrun._arrays import as_numpy, order_after
+from rankrun._runtime import Error, Program, Reason
+
+
+def encode(returned: object, program: Program) -> Sequence[object] | bytes:
+    """The output's tensors, or its bytes."""
+    if returned is None:
+        return []
+    if isinstance(returned, bytes | bytearray | memoryview):
+        return bytes(returned)
+    if program.output.lower().endswith(".jsonl"):
+        rows = _several(_plain(returned) if hasattr(returned, "__dlpack__") else returned)
+        return b"".join(_json_line(row, program) for row in rows)
+    if program.output.lower().endswith(".json"):
+        return _json_line(returned, program)
+    if isinstance(returned, dict | str):
+        raise Error(
+            Reason.BAD_MODULE,
+            f"{program.function} returned a {type(returned).__name__}, but {program.output} takes "
+            "arrays, numbers or bytes; plain values need an output that ends in .json or .jsonl",
+        )
+    return _several(returned)
+
+
+def settle(returned: object) -> None:
+    """Makes the rank's stream, or on the CPU the caller, wait for what is still being computed."""
+    for value in returned.values() if isinstance(returned, dict) else _several(returned):
+        if isinstance(value, dict | list | tuple):
+            settle(value)
+        else:
+            order_after(value)
+
+
+def _several(returned: object) -> Sequence[object]:
+    return returned if isinstance(returned, list | tuple) else [returned]
+
+
+def _json_line(value: object, program: Program) -> bytes:
+    try:
+        text = json.dumps(value, default=_plain, allow_nan=False, ensure_ascii=False)
+    except (TypeError, ValueError) as error:
+        message = f"what {program.function} returned cannot be written as JSON: {error}"
+        raise Error(Reason.FUNCTION_ERROR, message) from None
+    # Half a surrogate pair, as in an undecodable file name, becomes JSON's own escape.
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        plain = value.tolist()
+    elif hasattr(value, "__dlpack__") or hasattr(value, "__array__"):
+        plain = as_numpy(value).tolist()
+    else:
+        raise TypeError(f"{type(value).__name__} is no plain value")
+    return float(plain) if isinstance(plain, np.floating) else plain

@@ -1,0 +1,44 @@
+"""The template process of a job that runs in Python (worker/rank/template.h).
+
+Any Python 3 must be able to parse this file, in order to say that it is too old.
+"""
+
+import os
+import platform
+import signal
+import sys
+
+UNFIT_INTERPRETER = 127  # As in worker/rank/template_channel.h.
+
+
+def refuse(expected: str, found: str) -> int:
+    print(
+        f"the module needs {expected}, but {sys.executable} {found}; "
+        "RANKRUN_PYTHON can name another interpreter",
+        flush=True,
+    )
+    return UNFIT_INTERPRETER
+
+
+def main() -> int:
+    if sys.implementation.name != "cpython" or sys.hexversion < 0x030C0000:
+        found = f"is {platform.python_implementation()} {platform.python_version()}"
+        return refuse("CPython 3.12 or later", found)
+    if "t" in sys.abiflags:
+        return refuse("a Python with the stable ABI", "is a free-threaded build")
+
+    # The template learns of exits by this signal, so no thread that an import starts may take it.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+    try:
+        from rankrun import _host, _native  # noqa: F401
+    except ImportError as error:
+        return refuse("a Python that has NumPy and can load rankrun", f"says: {error}")
+    return _native.run_template()
+
+
+if __name__ == "__main__":
+    os._exit(main())
+else:
+    # In a process that multiprocessing has spawned, too, the extension is loaded first.
+    import rankrun  # noqa: F401
