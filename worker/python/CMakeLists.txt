@@ -15,6 +15,7 @@ find_package(nanobind CONFIG REQUIRED PATHS ${RANKRUN_WHEELS}/nanobind/cmake)
 # With a domain of its own, it shares no state with the nanobind inside JAX or IREE.
 nanobind_add_module(_native STABLE_ABI NB_DOMAIN rankrun NB_SUPPRESS_WARNINGS
   arrays.cc context.cc native.cc)
+target_compile_options(nanobind-static-abi3 PRIVATE -Wno-shadow)
 target_include_directories(_native SYSTEM PRIVATE ${RANKRUN_WHEELS}/tvm_ffi/include)
 target_link_libraries(_native PRIVATE rankrun_rank)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${RANKRUN_PYTHON_FOLDER}/rankrun)

@@ -1,7 +1,6 @@
 """Puts mpi4py on the rank's own MPICH, if the module imports it."""
 
 import importlib.abc
-import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -19,19 +18,17 @@ def serve_mpi4py() -> None:
 
 
 class _Finder(importlib.abc.MetaPathFinder):
-    """Starts MPI before mpi4py.MPI is loaded, which on CUDA nothing has done yet."""
-
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if fullname != "mpi4py.MPI":
             return None
-        sys.meta_path.remove(self)
-        context().start_mpi()
-        spec = importlib.util.find_spec(fullname)
-        if spec is not None and spec.loader is not None:
-            spec.loader = _Loader(spec.loader)
-        return spec
+        for finder in sys.meta_path:
+            spec = None if finder is self else finder.find_spec(fullname, path, target)
+            if spec is not None and spec.loader is not None:
+                spec.loader = _Loader(spec.loader)
+                return spec
+        return None
 
 
 class _Loader(importlib.abc.Loader):
@@ -41,6 +38,7 @@ class _Loader(importlib.abc.Loader):
         self._loader = loader
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        context().start_mpi()  # On CUDA nothing has needed it so far.
         return self._loader.create_module(spec)
 
     def exec_module(self, module: Any) -> None:

@@ -1,0 +1,1 @@
+configure_file(standardize.py ${PROJECT_BINARY_DIR}/examples/python/standardize.py COPYONLY)
