@@ -33,7 +33,7 @@ Tensor raw_mpi() {
   return scalar(sum);
 }
 
-// How often the rank gave up its core while it waited in a barrier for rank 0.
+// How often the rank gave up its core while it waited in barriers for rank 0.
 Tensor sleeps_in_wait() {
   const auto sleeps = [] {
     rusage usage{};
@@ -42,8 +42,10 @@ Tensor sleeps_in_wait() {
   };
   rankrun::world().barrier();
   const int64_t before = sleeps();
-  if (rankrun::rank() == 0) std::this_thread::sleep_for(std::chrono::seconds(1));
-  rankrun::world().barrier();
+  for (int round = 0; round < 10; ++round) {
+    if (rankrun::rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    rankrun::world().barrier();
+  }
   return scalar(sleeps() - before);
 }
 

@@ -1,5 +1,6 @@
 #include "worker/collective/mpich/patience.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -12,8 +13,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-// A longer gap between two polls means that MPICH moved data, or that this is another wait.
-constexpr auto kWork = 3us;
+// A gap of this many empty polls means that MPICH moved data, or that this is another wait. The
+// shortest gap so far stands for an empty poll, whose cost depends on the CPU and the network.
+constexpr int kWork = 5;
 constexpr auto kSpin = 20us;
 
 std::atomic<bool> stopped = false;
@@ -21,9 +23,11 @@ std::atomic<bool> stopped = false;
 int on_poll(MPIX_Async_thing /*thing*/) {
   thread_local Clock::time_point last_poll;
   thread_local Clock::time_point idle_since;
+  thread_local Clock::duration empty_poll = 1ms;
   if (stopped) return MPIX_ASYNC_DONE;
   const Clock::time_point now = Clock::now();
-  if (now - last_poll > kWork) idle_since = now;
+  empty_poll = std::min(empty_poll, now - last_poll);
+  if (now - last_poll > std::max<Clock::duration>(kWork * empty_poll, 3us)) idle_since = now;
   last_poll = now;
   if (now - idle_since > kSpin) std::this_thread::sleep_for(1us);
   return MPIX_ASYNC_NOPROGRESS;
