@@ -2,6 +2,8 @@
 
 // Or httplib spends a round trip on "Expect: 100-continue" for every pod.
 #define CPPHTTPLIB_EXPECT_100_THRESHOLD 0
+// getaddrinfo_a starts threads of its own, which crash under ThreadSanitizer.
+#undef CPPHTTPLIB_USE_NON_BLOCKING_GETADDRINFO
 #include <httplib.h>
 #include <netinet/tcp.h>
 #include <openssl/pem.h>
