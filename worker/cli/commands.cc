@@ -50,6 +50,16 @@ void print_outcome(const Job& job, const Status& status) {
   if (!status.report.empty()) say("{}: report: {}", job.name, status.report);
 }
 
+bool run_job(const Job& job, bool print_json) {
+  const Status status = run_locally(job);
+  print_outcome(job, status);
+  if (print_json) {
+    fmt::print("{}\n", Json(status).dump(-1, ' ', false, Json::error_handler_t::replace));
+    std::fflush(stdout);
+  }
+  return status.phase == Phase::Succeeded;
+}
+
 }  // namespace
 
 int run_command(const std::string& manifest_path, bool print_json) {
@@ -58,17 +68,23 @@ int run_command(const std::string& manifest_path, bool print_json) {
   fs::current_path(folder_of(manifest_path));
 
   for (Job& job : jobs) {
-    if (job.name.empty()) job.name = generated_name(job, random_hex(3).substr(1));
+    if (job.name.empty()) job.name = job.generate_name + random_hex(3).substr(1);
     if (job.spec.suspend) say("{}: spec.suspend has no effect on a local run", job.name);
-    const Status status = run_locally(job);
-    print_outcome(job, status);
-    if (print_json) {
-      fmt::print("{}\n", Json(status).dump(-1, ' ', false, Json::error_handler_t::replace));
-      std::fflush(stdout);
-    }
-    if (status.phase != Phase::Succeeded) return kFailed;
+    if (!run_job(job, print_json)) return kFailed;
   }
   return kSucceeded;
+}
+
+int run_command(const RunRankFlags& flags, bool print_json) {
+  Job job;
+  try {
+    job = job_of(flags);
+    check_collisions(job, fs::current_path().string());
+  } catch (const Error& error) {
+    say("the flags make an invalid job: {}", error.what());
+    return kInvalid;
+  }
+  return run_job(job, print_json) ? kSucceeded : kFailed;
 }
 
 int validate_command(const std::string& manifest_path) {

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
+
+#include "worker/cli/flag_job.h"
 
 // The commands of `rankrun`. Each returns the program's exit code.
 namespace rankrun {
@@ -12,6 +15,11 @@ inline constexpr int kInvalid = 2;
 // Runs the manifest's jobs one after another, until one fails. The path "-" is standard input.
 int run_command(const std::string& manifest_path, bool print_json);
 
+int run_command(const RunRankFlags& flags, bool print_json);
+
 int validate_command(const std::string& manifest_path);
+
+// Becomes the Python program that compiles, in the interpreter that a job would get.
+int compile_command(std::vector<std::string> arguments);
 
 }  // namespace rankrun

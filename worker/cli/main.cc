@@ -32,6 +32,20 @@ CLI::App* add_worker(CLI::App& app, SupervisorOptions& options) {
   return worker;
 }
 
+// Returns --module_filepath, which stands for the whole form.
+CLI::Option* add_run_rank_flags(CLI::App& run, RunRankFlags& flags) {
+  const auto add = [&](const char* flag, auto& value, const char* help) {
+    return run.add_option(flag, value, help)->group("In place of a manifest, as for run_rank.py");
+  };
+  CLI::Option* module = add("--module_filepath", flags.module_filepath, "An IREE module");
+  add("-n", flags.ranks, "The number of ranks; by default, of inputs")->needs(module);
+  add("--driver", flags.driver, "IREE's driver")->capture_default_str()->needs(module);
+  add("--function", flags.function, "The function to call")->capture_default_str()->needs(module);
+  module->needs(add("--inputs", flags.inputs, "A shard for each rank")->needs(module));
+  module->needs(add("--outputs", flags.outputs, "An output for each rank")->needs(module));
+  return module;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Runs distributed jobs, on this machine or in pods.", "rankrun");
   app.set_version_flag("--version", std::string(version()));
@@ -41,11 +55,16 @@ int run(int argc, char** argv) {
   const char* manifest_help = "A RankJob manifest, or - for standard input";
   bool print_json = false;
   CLI::App* run = app.add_subcommand("run", "Run a job on this machine");
-  run->add_option("manifest", manifest, manifest_help)->required();
+  RunRankFlags flags;
+  CLI::Option* module = add_run_rank_flags(*run, flags);
+  const CLI::Option* file = run->add_option("manifest", manifest, manifest_help)->excludes(module);
   run->add_flag("--json", print_json, "Print the final status on standard output");
 
   CLI::App* validate = app.add_subcommand("validate", "Check a manifest without running it");
   validate->add_option("manifest", manifest, manifest_help)->required();
+
+  CLI::App* compile = app.add_subcommand("compile", "Compile StableHLO with collectives for IREE");
+  compile->prefix_command()->set_help_flag();
 
   SupervisorOptions worker_options;
   const CLI::App* worker = add_worker(app, worker_options);
@@ -53,10 +72,15 @@ int run(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
+    if (run->parsed() && !*file && !*module) {
+      throw CLI::RequiredError("A manifest or --module_filepath");
+    }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kSucceeded : kInvalid;
   }
+  if (*module) return run_command(flags, print_json);
   if (run->parsed()) return run_command(manifest, print_json);
+  if (compile->parsed()) return compile_command(compile->remaining());
   if (validate->parsed()) return validate_command(manifest);
   if (worker->parsed()) return supervise(worker_options) ? kSucceeded : kFailed;
   NativeRuntime runtime;

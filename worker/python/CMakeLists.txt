@@ -20,3 +20,5 @@ target_include_directories(_native SYSTEM PRIVATE ${RANKRUN_WHEELS}/tvm_ffi/incl
 target_link_libraries(_native PRIVATE rankrun_rank)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${RANKRUN_PYTHON_FOLDER}/rankrun)
 add_dependencies(python_package _native)
+
+add_subdirectory(iree_libraries)
