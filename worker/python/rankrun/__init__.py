@@ -17,6 +17,7 @@ from rankrun._collectives import (
 )
 from rankrun._errors import Error
 from rankrun._place import attempt, device, local_rank, local_size, rank, world_size
+from rankrun._xla import init_jax
 
 __all__ = [
     "Array",
@@ -30,6 +31,7 @@ __all__ = [
     "barrier",
     "broadcast",
     "device",
+    "init_jax",
     "local_rank",
     "local_size",
     "rank",

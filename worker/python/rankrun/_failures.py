@@ -13,8 +13,11 @@ _PACKAGE = str(Path(__file__).parent)
 _MAX_HEADLINE = 600
 _MAX_TRACEBACK = 2400
 
-# What PyTorch says when another rank has gone. The cause is that rank's failure, not this one.
-_LOST_PEER = re.compile(r"gloo/.*Connection (closed|reset) by peer|NCCL.*remote process exited")
+# What PyTorch and XLA say when another rank has gone. The cause is that rank's failure.
+LOST_PEER = re.compile(
+    r"gloo/.*Connection (closed|reset) by peer|NCCL.*remote process exited"
+    r"|Gloo [\w -]+ failed|NCCL operation .* failed|CoordinationService/"
+)
 
 
 def explain(error: BaseException, otherwise: str) -> tuple[str, str, int | None]:
@@ -52,7 +55,7 @@ def _summarise(error: BaseException, otherwise: str) -> tuple[str, str, int | No
     is_exhausted = kind == "OutOfMemoryError" or "RESOURCE_EXHAUSTED: Out of memory" in headline
     if isinstance(error, MemoryError) or is_exhausted:
         return Reason.OUT_OF_MEMORY, headline, None
-    if kind == "DistNetworkError" or _LOST_PEER.search(headline):
+    if kind == "DistNetworkError" or LOST_PEER.search(headline):
         return Reason.COLLECTIVE_ERROR, headline, None
     return otherwise, headline, None
 

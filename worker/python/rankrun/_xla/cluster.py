@@ -10,6 +10,7 @@ import jax.extend.backend
 from jax._src import distributed, xla_bridge
 from jaxlib import _jax, utils
 
+from rankrun._failures import LOST_PEER
 from rankrun._runtime import Error, Reason, context
 
 # The supervisors watch the ranks. XLA would abort a healthy rank whose peer is late or gone.
@@ -84,13 +85,14 @@ def _start_backend() -> None:
     try:
         jax.local_devices(backend=device)
     except RuntimeError as error:
-        reason = Reason.COLLECTIVE_ERROR if is_echo(error) else Reason.DEVICE_ERROR
+        reason = reason_of(error, Reason.DEVICE_ERROR)
         raise Error(reason, f"XLA cannot start on {device}: {error}") from error
 
 
-def is_echo(error: BaseException) -> bool:
-    """Whether an error of XLA's comes from its network, where a peer's end is the usual cause."""
-    return any(word in str(error) for word in ("Gloo ", "NCCL ", "CoordinationService"))
+def reason_of(error: Exception, otherwise: Reason) -> Reason:
+    if LOST_PEER.search(str(error)):
+        return Reason.COLLECTIVE_ERROR
+    return Reason.OUT_OF_MEMORY if str(error).startswith("RESOURCE_EXHAUSTED") else otherwise
 
 
 def _bypass_proxy(host: str) -> None:

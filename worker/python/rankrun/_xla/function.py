@@ -72,7 +72,7 @@ class XlaFunction(Function):
         except (RuntimeError, TypeError, ValueError) as error:
             shapes = f" and the arguments {', '.join(map(str, arguments))}" if arguments else ""
             raise Error(
-                Reason.COLLECTIVE_ERROR if cluster.is_echo(error) else Reason.BAD_MODULE,
+                cluster.reason_of(error, Reason.BAD_MODULE),
                 f"jaxlib {jax.lib.__version__} cannot compile the function {self._name} for "
                 f"{context().device}{shapes}: {first_line(error.__cause__ or error)}",
             ) from error
@@ -93,7 +93,8 @@ class XlaFunction(Function):
             for piece in pieces:
                 piece.block_until_ready()
         except jax.errors.JaxRuntimeError as error:
-            raise Error(_reason_of(error), f"XLA failed: {first_line(error)}") from error
+            reason = cluster.reason_of(error, Reason.FUNCTION_ERROR)
+            raise Error(reason, f"XLA failed: {first_line(error)}") from error
         return pieces
 
 
@@ -109,10 +110,3 @@ def _to_jax(argument: Array) -> jax.Array:
     if isinstance(argument, np.ndarray):
         return jax.device_put(argument, jax.local_devices()[0], may_alias=True)
     return jax.dlpack.from_dlpack(argument)
-
-
-def _reason_of(error: Exception) -> Reason:
-    if cluster.is_echo(error):
-        return Reason.COLLECTIVE_ERROR
-    is_full = str(error).startswith("RESOURCE_EXHAUSTED")
-    return Reason.OUT_OF_MEMORY if is_full else Reason.FUNCTION_ERROR
