@@ -1,4 +1,4 @@
-"""Modules from IREE's own compiler: their arguments, parameters and drivers, and what can go wrong."""
+"""Modules from IREE's own compiler: arguments, parameters, drivers and refusals."""
 
 import ctypes
 import json
@@ -130,11 +130,13 @@ def test_timing_leaves_the_results_alone(tmp_path, functions):
     assert_same(read_shard(tmp_path / "out/0.npy"), [2 * ROWS])
 
 
-def test_a_function_with_fences_and_no_declaration(tmp_path):
-    spec = {"module": iree_compile(SOURCES / "own_abi.mlir", tmp_path), "function": "later"}
-    assert_same(results_of(tmp_path, [[FOUR]], **spec, benchmark={"minRepeatMs": 0})[0], [2 * FOUR])
+def test_a_pytorch_export_has_no_declaration_and_may_have_fences(tmp_path):
+    module = iree_compile(SOURCES / "torch.mlir", tmp_path)
+    spec = {"module": module, "function": "main$async", "benchmark": {"minRepeatMs": 0}}
+    assert_same(results_of(tmp_path, [[FOUR]], **spec)[0], [-FOUR])
     assert_refused(run_on(tmp_path, [[FOUR, FOUR]], **spec), "BadModule", "takes 1 argument")
-    assert_refused(run_on(tmp_path, [[FOUR[:3]]], **spec), "BadModule", "expected 4 but have 3")
+    run = run_on(tmp_path, [[FOUR[:3]]], module=module)
+    assert_refused(run, "BadModule", "expected 4 but have 3")
 
 
 def test_the_module_is_not_opened_for_writing(tmp_path, functions):
@@ -162,7 +164,7 @@ def write_safetensors(path, name, array):
 def test_parameters_from_several_files_and_scopes(tmp_path, with_parameters):
     write_safetensors(tmp_path / "weight.safetensors", "weight", FOUR)
     write_safetensors(tmp_path / "no extension", "bias", -FOUR)
-    tool("iree-create-parameters", "--data=scale=4xf32=2", f"--output={tmp_path / 'scale.irpa'}")
+    tool("iree-create-parameters", "--splat=scale=4xf32=2", f"--output={tmp_path / 'scale.irpa'}")
     parameters = [
         {"scope": "model", "uri": "weight.safetensors"},
         {"uri": "scale.irpa"},

@@ -1,5 +1,8 @@
 #include "worker/cli/flag_job.h"
 
+#include <algorithm>
+#include <filesystem>
+
 #include <nlohmann/json.hpp>
 
 #include "operator/api/manifest.h"
@@ -21,19 +24,28 @@ std::vector<std::string> shard_uris(std::vector<std::string> paths) {
   return paths;
 }
 
+// run_rank.py gives a function that takes no arguments an empty file on each rank.
+bool stand_for_no_arguments(const std::vector<std::string>& inputs, int ranks) {
+  return std::ssize(inputs) == ranks && std::ranges::all_of(inputs, [](const std::string& path) {
+           std::error_code ignored;
+           return std::filesystem::file_size(path, ignored) == 0;
+         });
+}
+
 }  // namespace
 
 Job job_of(const RunRankFlags& flags) try {
   // run_rank.py takes a device's URI, and uses only the driver's name in it.
   const std::string driver = flags.driver.substr(0, flags.driver.find(':'));
-  const Json spec = {{"module", literal(flags.module_filepath)},
-                     {"runtime", "iree"},
-                     {"function", flags.function},
-                     {"iree", {{"driver", driver}}},
-                     {"device", driver == "cuda" ? "cuda" : "cpu"},
-                     {"ranks", flags.ranks.value_or(static_cast<int>(flags.inputs.size()))},
-                     {"inputs", shard_uris(flags.inputs)},
-                     {"outputs", shard_uris(flags.outputs)}};
+  const int ranks = flags.ranks.value_or(static_cast<int>(flags.inputs.size()));
+  Json spec = {{"module", literal(flags.module_filepath)},
+               {"runtime", "iree"},
+               {"function", flags.function},
+               {"iree", {{"driver", driver}}},
+               {"device", driver == "cuda" ? "cuda" : "cpu"},
+               {"ranks", ranks},
+               {"outputs", shard_uris(flags.outputs)}};
+  if (!stand_for_no_arguments(flags.inputs, ranks)) spec["inputs"] = shard_uris(flags.inputs);
   const Json job = {{"apiVersion", kApiVersion},
                     {"kind", kKind},
                     {"metadata", {{"name", "run"}}},

@@ -49,5 +49,7 @@ class Buffers:
         dtype = numpy_dtype(DTYPES[code])
         if not view.byte_length:
             return np.empty(view.shape, dtype)
-        data = rt.HalBufferView(view.get_buffer(), [view.byte_length], CODES["uint8"])
+        # As bytes, since IREE's own conversion knows fewer dtypes.
+        buffer = view.get_buffer()
+        data = rt.HalBufferView(buffer, [buffer.byte_length()], CODES["uint8"])
         return np.ndarray(view.shape, dtype, rt.DeviceArray(self.device, data).to_host())

@@ -95,7 +95,7 @@ class Collective:
         target = next((to for start, to in self.groups if start == self.rank), None)
         source = next((start for start, to in self.groups if to == self.rank), None)
         if source == self.rank:
-            return x
+            return x.copy()
         if source is None:
             if target is not None:
                 rankrun.send(x, target)

@@ -33,6 +33,12 @@ def explain(error: Exception, driver: str, *, running: bool = False) -> Error:
             f"expected a module for IREE {VERSION}, but found one from another release ({status}); "
             "compile it with the same release of iree-base-compiler",
         )
+    if "creating vm module" in status:
+        return Error(
+            Reason.BAD_MODULE,
+            f"expected a whole module for IREE {VERSION}, but found one that is damaged, cut "
+            f"short or from another release ({status})",
+        )
     if "parameter" in status and "NOT_FOUND" in status:
         return Error(Reason.BAD_MODULE, f"{status}; spec.iree.parameters must supply it")
     if "RESOURCE_EXHAUSTED" in status:

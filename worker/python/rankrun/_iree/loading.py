@@ -1,6 +1,7 @@
 """Makes the device, and loads a module with its parameters."""
 
 import contextlib
+import functools
 import mmap
 import os
 from typing import Any
@@ -18,6 +19,9 @@ HOST_DRIVERS = ("local-sync", "local-task")
 MAX_THREADS = 64  # IREE's limit for one executor.
 
 
+# A device is never destroyed. That would wait, holding the GIL, for threads that may need the GIL
+# to release an array.
+@functools.cache
 def make_device(driver_name: str) -> Any:
     if driver_name not in (drivers := rt.query_available_drivers()):
         raise Error(

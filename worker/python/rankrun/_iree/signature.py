@@ -93,7 +93,7 @@ class Signature:
 
 def read_signature(function: Any) -> Signature:
     declaration = function.reflection.get("iree.abi.declaration", "")
-    if match := re.fullmatch(r"\w+ func @[^(]*\((.*)\) -> \((.*)\)", declaration):
+    if match := re.fullmatch(r"\w+ func @[^(]*\((.*)\) -> \((%.*|)\)", declaration):
         return Signature(function.name, parse_types(match[1]), parse_types(match[2]))
 
     # A function that has its own ABI, as PyTorch's exports do, shows only its calling convention.
@@ -109,4 +109,5 @@ def read_signature(function: Any) -> Signature:
 
 def has_fences(function: Any) -> bool:
     """Whether it is asynchronous, and takes a fence to wait for and one to signal."""
-    return bool(function.reflection.get("iree.abi.model") == "coarse-fences")
+    model = function.reflection.get("iree.abi.model")
+    return bool(model == "coarse-fences" or function.name.endswith("$async"))
