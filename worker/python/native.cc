@@ -58,6 +58,10 @@ class PythonFunction final : public Function {
     return [bound] { in_python(Reason::FunctionError, [&] { (*bound)(); }); };
   }
 
+  void finish() override {
+    in_python(Reason::FunctionError, [&] { function_->attr("finish")(); });
+  }
+
  private:
   std::shared_ptr<nb::object> function_;
 };

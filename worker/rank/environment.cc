@@ -69,8 +69,10 @@ std::vector<Fd> export_rank_variables(const Setup& setup, const Placement& place
   const std::string master = store.get("MASTER_ADDR");
   set("MASTER_ADDR", master);
   set("JAX_COORDINATOR_ADDRESS", endpoint_of(master, store.get("XLA_COORDINATOR_PORT")));
-  // nvFuser's server is the local rank 0 that finds its own host name here.
-  set("NVFUSER_MASTER_ADDR", setup.pod_index == 0 ? host_name() : master);
+  // nvFuser's server is the local rank 0 that finds "localhost" or its own host name here. It
+  // crashes on a name that does not resolve, as a workstation's may not.
+  const std::string own_name = setup.single_machine ? "localhost" : host_name();
+  set("NVFUSER_MASTER_ADDR", setup.pod_index == 0 ? own_name : master);
   if (setup.single_machine) set("GLOO_SOCKET_IFNAME", "lo");
   if (!may_read_other_ranks()) ::setenv("MPIR_CVAR_CH4_CMA_ENABLE", "0", 0);
   return reserved;

@@ -72,7 +72,10 @@ class ModuleWork final : public Work {
     task_.record.samples = time_function(*function_, arguments_, *job_.spec.benchmark, *context_);
   }
 
-  void finish() override { world_->finish(); }
+  void finish() override {
+    function_->finish();
+    world_->finish();
+  }
 
  private:
   storage::Uri locate(const std::string& uri) const {

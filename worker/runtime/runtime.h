@@ -55,6 +55,9 @@ class Function {
   virtual std::function<void()> bind(const std::vector<Tensor>& arguments) {
     return [this, arguments] { call(arguments); };
   }
+
+  // Ends an orderly run, once every rank's output is staged. Collectives still work.
+  virtual void finish() {}
 };
 
 // One kind of module, in the process that forks the ranks.

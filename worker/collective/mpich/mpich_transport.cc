@@ -39,7 +39,10 @@ struct Side {
 
 class MpichTransport final : public Transport {
  public:
-  MpichTransport(MPI_Comm comm, int size) : comm_(comm), size_(size) {}
+  MpichTransport(MPI_Comm comm, int size) : comm_(comm), size_(size) {
+    // A module's own MPI code has the world too, and may receive from it with any tag.
+    if (comm == MPI_COMM_WORLD) check_mpi(MPI_Comm_dup(comm, &messages_), "start-up");
+  }
 
   std::string name() const override { return "mpich " + mpich_version(); }
   void* native_handle() override { return &comm_; }
@@ -95,7 +98,7 @@ class MpichTransport final : public Transport {
     const Side out(outgoing);
     const Side in(incoming);
     check_mpi(MPI_Sendrecv_c(out.data, out.bytes, MPI_BYTE, out.peer, kTag, in.data, in.bytes,
-                             MPI_BYTE, in.peer, kTag, comm_, MPI_STATUS_IGNORE),
+                             MPI_BYTE, in.peer, kTag, messages_, MPI_STATUS_IGNORE),
               "send or recv");
   }
 
@@ -115,12 +118,13 @@ class MpichTransport final : public Transport {
   void wait() override {}
 
   void finish() override {
-    if (comm_ == MPI_COMM_WORLD) return finish_mpi();
-    check_mpi(MPI_Comm_free(&comm_), "shutdown");
+    check_mpi(MPI_Comm_free(&messages_), "shutdown");
+    if (comm_ == MPI_COMM_WORLD) finish_mpi();
   }
 
  private:
   MPI_Comm comm_;
+  MPI_Comm messages_ = comm_;
   int size_;
 };
 

@@ -25,7 +25,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     except ImportError as error:
         message = f"NumPy needs the package ml_dtypes to hold bfloat16, but found: {error}"
         raise Error(Reason.MISSING_RUNTIME, message) from error
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 @functools.cache

@@ -9,9 +9,9 @@ from rankrun._errors import Error, Reason
 
 _PACKAGE = str(Path(__file__).parent)
 
-# Status has room for a few thousand characters. The log has the whole.
-_MAX_HEADLINE = 600
-_MAX_TRACEBACK = 2400
+# Together they fit kMaxFailureMessageBytes of operator/api/limits.h. The log has the whole.
+_MAX_HEADLINE = 500
+_MAX_TRACEBACK = 1350
 
 # What PyTorch and XLA say when another rank has gone. The cause is that rank's failure.
 LOST_PEER = re.compile(
@@ -25,15 +25,15 @@ def explain(error: BaseException, otherwise: str) -> tuple[str, str, int | None]
     report = traceback.TracebackException.from_exception(error)
     while report.stack and report.stack[0].filename.startswith(_PACKAGE):
         del report.stack[0]
-    trace = "".join(report.format())
+    parts = list(report.format())
 
     if isinstance(error, Error) and not report.stack:  # No code of the user's was running.
         return error.reason, _printable(error.message), None
-    print(_printable(trace), end="", file=sys.__stderr__, flush=True)
+    print(_printable("".join(parts)), end="", file=sys.__stderr__, flush=True)
 
     reason, headline, exit_code = _summarise(error, otherwise)
-    if len(headline) > _MAX_HEADLINE:
-        headline = headline[:_MAX_HEADLINE] + "…"
+    headline = _clip(headline)
+    trace = "".join(map(_clip, parts))
     if len(trace) > _MAX_TRACEBACK:
         trace = f"{trace[: _MAX_TRACEBACK // 3]}\n…\n{trace[-_MAX_TRACEBACK * 2 // 3 :]}"
     has_more = report.stack or isinstance(error, SyntaxError)
@@ -58,6 +58,12 @@ def _summarise(error: BaseException, otherwise: str) -> tuple[str, str, int | No
     if kind == "DistNetworkError" or LOST_PEER.search(headline):
         return Reason.COLLECTIVE_ERROR, headline, None
     return otherwise, headline, None
+
+
+def _clip(text: str) -> str:
+    if len(text) <= _MAX_HEADLINE:
+        return text
+    return text[:_MAX_HEADLINE] + ("…\n" if text.endswith("\n") else "…")
 
 
 def _text_of(error: BaseException) -> str:

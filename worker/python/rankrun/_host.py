@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import importlib.util
 import os
@@ -26,6 +27,7 @@ def preload(runtime: str, device: str) -> None:
             _load_wheels_nccl()
     with contextlib.suppress(Exception):  # Each rank meets the error again.
         importlib.import_module(f"rankrun._{runtime}").preload(device)
+    gc.freeze()  # Collections in a rank then leave the template's pages shared.
 
 
 def _load_wheels_nccl() -> None:

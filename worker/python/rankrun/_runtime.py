@@ -68,6 +68,9 @@ class Function(ABC):
         """
         return functools.partial(self.call, arguments)
 
+    def finish(self) -> None:  # noqa: B027
+        """Ends an orderly run, once every rank's output is staged."""
+
 
 def require(module: str, package: str) -> ModuleType:
     """Imports `module`, or raises a MissingRuntime that names the package to install."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rankrun._arrays import numpy_dtype
-from rankrun._python import mpi
+from rankrun._python import ending, mpi
 from rankrun._python.results import encode, settle
 from rankrun._python.source import find_function, import_source
 from rankrun._runtime import Array, Error, Function, Program, Reason
@@ -42,6 +42,9 @@ class PythonFunction(Function):
     def bind(self, arguments: list[Array]) -> Callable[[], object]:
         return lambda: settle(self._invoke(arguments))
 
+    def finish(self) -> None:
+        ending.end_program()
+
     def _check(self, arguments: list[Array]) -> None:
         try:
             # A decorator may supply arguments, so it is its own signature that counts.
@@ -66,20 +69,11 @@ class PythonFunction(Function):
                 returned = asyncio.run(returned)
             if inspect.isgenerator(returned):
                 returned = list(returned)
-        except SystemExit as ending:
-            if ending.code not in (0, None):
+        except SystemExit as request:
+            if request.code not in (0, None):
                 raise
             returned = None
         finally:
             if os.getpid() != self._pid:
-                _end_child(sys.exception())
+                ending.end_child(sys.exception())
         return returned
-
-
-def _end_child(error: BaseException | None) -> None:
-    """A process that the function forked must not go on as the rank."""
-    if isinstance(error, SystemExit) and isinstance(error.code, int):
-        os._exit(error.code)
-    if error is not None:
-        sys.excepthook(type(error), error, error.__traceback__)
-    os._exit(0 if error is None else 1)
