@@ -55,6 +55,32 @@ class Step:
         return np.asarray(random.uniform(-2, 2, self.shape)).astype(dtype)
 
 
+def reductions(dtype, shape, **more):
+    for op in OPS:
+        for form in ("new", "into", "in_place"):
+            yield Step("all_reduce", dtype, shape, op, form=form, **more)
+        for form in ("new", "into"):
+            yield Step("reduce_scatter", dtype, shape, op, form=form, **more)
+
+
+def movements(dtype, shape, size, **more):
+    for form in ("new", "into"):
+        yield Step("all_gather", dtype, shape, form=form, **more)
+        yield Step("all_to_all", dtype, shape, form=form, **more)
+    for root in {0, size - 1}:
+        yield Step("broadcast", dtype, shape, number=root, form="in_place", **more)
+        yield Step("scatter", dtype, shape, number=root, **more)
+        for form in ("new", "into"):
+            yield Step("gather", dtype, shape, number=root, form=form, **more)
+    yield Step("ring", dtype, shape, number=7, **more)
+    yield Step("shift", dtype, shape, number=2**31 - 1, **more)
+    yield Step("barrier", dtype, shape, form="in_place", **more)
+
+
+def everything(dtype, shape, size, **more):
+    return [*reductions(dtype, shape, **more), *movements(dtype, shape, size, **more)]
+
+
 def reduce(op, inputs):
     """Exact for integers. For floats it has more precision than any input."""
     dtype = inputs[0].dtype

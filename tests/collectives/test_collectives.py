@@ -6,36 +6,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from collectives.plan import FLOATS, INTEGERS, MODULE, OPS, Step, check, launch
+from collectives.plan import (
+    FLOATS,
+    INTEGERS,
+    MODULE,
+    Step,
+    check,
+    everything,
+    launch,
+    movements,
+    reductions,
+)
 from support.jobs import read_shard, run_job, write_shard
 
 NUMBERS = INTEGERS + FLOATS
-
-
-def reductions(dtype, shape, **more):
-    for op in OPS:
-        for form in ("new", "into", "in_place"):
-            yield Step("all_reduce", dtype, shape, op, form=form, **more)
-        for form in ("new", "into"):
-            yield Step("reduce_scatter", dtype, shape, op, form=form, **more)
-
-
-def movements(dtype, shape, size, **more):
-    for form in ("new", "into"):
-        yield Step("all_gather", dtype, shape, form=form, **more)
-        yield Step("all_to_all", dtype, shape, form=form, **more)
-    for root in {0, size - 1}:
-        yield Step("broadcast", dtype, shape, number=root, form="in_place", **more)
-        yield Step("scatter", dtype, shape, number=root, **more)
-        for form in ("new", "into"):
-            yield Step("gather", dtype, shape, number=root, form=form, **more)
-    yield Step("ring", dtype, shape, number=7, **more)
-    yield Step("shift", dtype, shape, number=2**31 - 1, **more)
-    yield Step("barrier", dtype, shape, form="in_place", **more)
-
-
-def everything(dtype, shape, size, **more):
-    return [*reductions(dtype, shape, **more), *movements(dtype, shape, size, **more)]
 
 
 @pytest.mark.parametrize(("ranks", "per_pod"), [(1, 1), (2, 2), (3, 1), (4, 2)])

@@ -1,0 +1,1 @@
+from runtimes.conftest import gpus, python, run_python  # noqa: F401

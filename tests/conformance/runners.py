@@ -1,0 +1,111 @@
+"""For each runtime: which cases it can express, and the module that takes them."""
+
+import json
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from collectives.plan import MODULE
+from conformance import stablehlo
+from support.jobs import RANKRUN, read_shard, run_job, write_shard
+
+HERE = Path(__file__).parent
+
+
+class Runner:
+    def __init__(self, folder, ranks, device, run_python):
+        self.folder, self.ranks, self.device, self.run_python = folder, ranks, device, run_python
+
+    def can_express(self, case):
+        return True
+
+    def run(self, cases):
+        """Returns each case's results, by rank."""
+        return self.launch([case.inputs for case in cases], **self.build(cases))
+
+    def launch(self, arguments, **spec):
+        for rank in range(self.ranks):
+            write_shard(self.folder / f"in{rank}.npy", *(each[rank] for each in arguments))
+        run_job(
+            self.folder,
+            ranks=self.ranks,
+            ranksPerPod=max(1, self.ranks // 2),
+            device=self.device,
+            inputs=["in{rank}.npy"],
+            outputs=["out{rank}.npy"],
+            timeout=600,
+            **spec,
+        ).succeeded()
+        shards = [read_shard(self.folder / f"out{rank}.npy") for rank in range(self.ranks)]
+        return list(zip(*shards, strict=True))
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def write_plan(self, cases):
+        steps = [
+            {**vars(case.step), "dtype": np.dtype(case.step.dtype).name, "groups": case.groups}
+            for case in cases
+        ]
+        return self.write("plan.json", json.dumps(steps))
+
+
+class Cpp(Runner):
+    def run(self, cases):
+        """A line of the plan is for one group, so a case takes as many as it has groups."""
+        lines = [(case, group) for case in cases for group in case.groups]
+        plan = (replace(c.step, groups=() if c.is_world else [group]).line() for c, group in lines)
+        inputs = [case.inputs for case, _ in lines]
+        outputs = iter(self.launch(inputs, module=MODULE, env={"PLAN": "\n".join(plan)}))
+        results = []
+        for case in cases:
+            lines_of_case = zip(case.groups, outputs, strict=False)
+            by_rank = {rank: line[rank] for group, line in lines_of_case for rank in group}
+            results.append([by_rank[rank] for rank in range(self.ranks)])
+        return results
+
+
+class Python(Runner):
+    def can_express(self, case):
+        return case.step.name not in ("scatter", "gather")
+
+    def build(self, cases):
+        return {"module": HERE / "python_module.py", "env": {"PLAN": self.write_plan(cases)}}
+
+
+class Relax(Runner):
+    def can_express(self, case):
+        step = case.step
+        from_first = step.name in ("broadcast", "scatter") and step.number == 0
+        return case.is_world and (from_first or step.name in ("all_reduce", "all_gather"))
+
+    def build(self, cases):
+        module, plan = self.folder / "table.so", self.write_plan(cases)
+        self.run_python(HERE / "relax_module.py", plan, module, str(self.ranks), self.device)
+        return {"module": module}
+
+
+class Xla(Runner):
+    def can_express(self, case):
+        is_missing = case.step.name == "broadcast" and self.device == "cpu"  # In XLA itself.
+        return stablehlo.can_express(case) and not is_missing
+
+    def build(self, cases):
+        return {"module": self.write("table.mlir", stablehlo.source(cases))}
+
+
+class Iree(Runner):
+    def can_express(self, case):
+        return stablehlo.can_express(case)
+
+    def build(self, cases):
+        source, module = self.write("table.mlir", stablehlo.source(cases)), self.folder / "m.vmfb"
+        target = ["--iree-hal-target-device=cuda"] if self.device == "cuda" else []
+        subprocess.run([RANKRUN, "compile", source, "-o", module, *target], check=True)
+        return {"module": module}
+
+
+RUNNERS = {"cpp": Cpp, "relax": Relax, "iree": Iree, "xla": Xla, "python": Python}

@@ -1,0 +1,27 @@
+"""One table of collectives for every runtime and device, with one launch for each world size."""
+
+import pytest
+
+from collectives.plan import compare
+from conformance.runners import RUNNERS
+from conformance.table import table
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 4])
+@pytest.mark.parametrize("runtime", RUNNERS)
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_table(request, tmp_path, run_python, device, runtime, ranks):
+    if device == "cuda":
+        request.getfixturevalue("gpus")
+    runner = RUNNERS[runtime](tmp_path, ranks, device, run_python)
+    cases = [case for case in table(ranks) if runner.can_express(case)]
+    assert cases
+
+    wrong = []
+    for case, outputs in zip(cases, runner.run(cases), strict=True):
+        for rank, (actual, expected) in enumerate(zip(outputs, case.expected, strict=True)):
+            try:
+                compare(case.step, actual, expected, len(case.groups[0]), "")
+            except AssertionError:
+                wrong.append(f"{case}, rank {rank}: expected {expected!r}, but found {actual!r}")
+    assert not wrong, "\n".join(wrong)
