@@ -140,7 +140,7 @@ def test_the_coordinators_death_is_not_blamed_on_its_peer(tmp_path):
     with BackgroundRun(
         tmp_path, module=REPLICAS, function="endless", ranks=2, ranksPerPod=2, **FILES
     ) as job:
-        job.wait_for_log("[Gloo]", 2)
+        job.wait_for_log("[Gloo]", 4)  # The world, and then the function's group.
         os.kill(job.generations()[-1][0], signal.SIGKILL)
         run = job.finish()
     assert (run.failure["rank"], run.failure["reason"]) == (0, "Signal")
@@ -186,7 +186,7 @@ REFUSED = {
     "tuple": ((REPLICAS, "of_tuple", [VECTOR]), "found one of the type tuple<tensor<3xf32>>"),
     "function": ((REPLICAS, "mian", []), "named mian, but found: main, wide, endless"),
     "export's function": (("double.jaxexport", "f", []), "named f, but found: double (or main)"),
-    "groups": ((REPLICAS, "main", []), "has the replica_groups [[0, 1]], but found 1"),
+    "groups": ((REPLICAS, "main", []), "has the replica_groups [[1, 0]], but found 1"),
     "partitions": (("layer.mlir", "main", []), "partitions: 4), but found ranks: 1"),
     "export's devices": (("layer.jaxexport", "main", []), "expected 4 ranks"),
     "export's device": (("cuda.jaxexport", "main", []), "job's device, but found one for cuda"),

@@ -6,7 +6,7 @@ func.func @main(%x: tensor<2xf64>) -> tensor<2xf64> {
       %c = stablehlo.add %a, %b : tensor<f64>
       stablehlo.return %c : tensor<f64>
   }) {
-    replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>,
+    replica_groups = dense<[[1, 0]]> : tensor<1x2xi64>,
     channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>,
     use_global_device_ids
   } : (tensor<2xf64>) -> tensor<2xf64>

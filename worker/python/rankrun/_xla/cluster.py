@@ -8,6 +8,7 @@ import time
 import jax
 import jax.extend.backend
 from jax._src import distributed, xla_bridge
+from jax.experimental import multihost_utils
 from jaxlib import _jax, utils
 
 from rankrun._failures import LOST_PEER
@@ -58,6 +59,8 @@ def join() -> None:
     cpu_client = functools.partial(_cpu_client, _address_towards(host, int(port)))
     jax.extend.backend.register_backend_factory("cpu", cpu_client, fail_quietly=False)
     _start_backend()
+    if rank.device == "cpu":
+        _connect_gloo()
 
 
 def _choose_platform() -> None:
@@ -120,6 +123,14 @@ def _address_towards(host: str, port: int) -> str:
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM) as s:
         s.connect((host, port))
         return str(s.getsockname()[0])
+
+
+def _connect_gloo() -> None:
+    """A group connects in its first collective, and waits only 30 s there for a late member."""
+    try:
+        multihost_utils.sync_global_devices("rankrun")
+    except RuntimeError as error:
+        raise Error(Reason.COLLECTIVE_ERROR, f"XLA cannot connect the ranks: {error}") from error
 
 
 def _cpu_client(address: str) -> _jax.Client:

@@ -84,7 +84,7 @@ class XlaFunction(Function):
             for shape in XlaComputation(hlo).program_shape().parameter_shapes()
         ]
         if self._module.device_count > 1:
-            context().world.barrier()  # Gloo waits only 30 s for a peer that is still compiling.
+            context().world.barrier()  # A subgroup waits only 30 s for a rank that still compiles.
 
     def _run(self, arguments: list[jax.Array]) -> list[jax.Array]:
         try:
