@@ -131,7 +131,8 @@ def test_timing_leaves_the_results_alone(tmp_path, functions):
 
 
 def test_a_pytorch_export_has_no_declaration_and_may_have_fences(tmp_path):
-    module = iree_compile(SOURCES / "torch.mlir", tmp_path)
+    bare = [*FOR_CPU, "--iree-vm-emit-polyglot-zip=false"]  # The other form of a .vmfb.
+    module = iree_compile(SOURCES / "torch.mlir", tmp_path, bare)
     spec = {"module": module, "function": "main$async", "benchmark": {"minRepeatMs": 0}}
     assert_same(results_of(tmp_path, [[FOUR]], **spec)[0], [-FOUR])
     assert_refused(run_on(tmp_path, [[FOUR, FOUR]], **spec), "BadModule", "takes 1 argument")

@@ -108,9 +108,10 @@ SHARDED = """module attributes {mhlo.num_partitions = 2 : i32} {
         (SHARE.read_text().replace("%total :", "%totl :"), "undeclared SSA value"),
         (SHARDED, "runtime xla"),
         ('sdy.mesh @mesh = <["a"=2]>', "runtime xla"),
+        ('%0 = "vhlo.replica_id_v1"() : () -> !vhlo.tensor_v1<!vhlo.ui32_v1>', "portable artifact"),
         (None, "No such file"),
     ],
-    ids=["reduction", "operands", "syntax", "sharded", "shardy", "missing"],
+    ids=["reduction", "operands", "syntax", "sharded", "shardy", "vhlo", "missing"],
 )
 def test_a_source_that_cannot_be_compiled(tmp_path, source, cause):
     if source:

@@ -22,7 +22,6 @@ LIBRARIES = Path(__file__).parents[3]
 MPI_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MPIEXEC_HOSTNAME")
 
 
-@ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.POINTER(ctypes.c_uint8), ctypes.c_int, ctypes.c_int)
 def _broadcast(data: "ctypes._Pointer[ctypes.c_uint8]", count: int, root: int) -> bool:
     try:
         buffer = np.ctypeslib.as_array(data, (count,))
@@ -31,6 +30,11 @@ def _broadcast(data: "ctypes._Pointer[ctypes.c_uint8]", count: int, root: int) -
         traceback.print_exc()
         return False
     return True
+
+
+_BROADCAST = ctypes.CFUNCTYPE(
+    ctypes.c_bool, ctypes.POINTER(ctypes.c_uint8), ctypes.c_int, ctypes.c_int
+)(_broadcast)
 
 
 def hide_mpi() -> None:
@@ -43,7 +47,7 @@ def provide_channels() -> Iterator[None]:
     """A driver and a device that are made within this can run collectives."""
     ctypes.CDLL(LIBRARIES / "librankrun_iree_nccl.so")
     mpi = ctypes.CDLL(LIBRARIES / "librankrun_iree_mpi.so")
-    mpi.rankrun_set_world(rankrun.rank(), rankrun.world_size(), _broadcast)
+    mpi.rankrun_set_world(rankrun.rank(), rankrun.world_size(), _BROADCAST)
     os.environ[MPI_VARIABLES[0]] = str(rankrun.world_size())
     try:
         yield

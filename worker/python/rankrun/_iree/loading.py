@@ -50,10 +50,11 @@ def make_device(driver_name: str) -> Any:
 def map_module(instance: Any, path: str) -> Any:
     # VmModule.mmap would open the file for writing.
     with open(path, "rb") as file:
-        start = file.read(8)
-        if not start.startswith(b"PK") and start[4:] != b"IREE" and file.read(4) != b"IREE":
-            message = f"expected a .vmfb from IREE's compiler, but found {start or 'an empty file'}"
-            raise Error(Reason.BAD_MODULE, message)
+        start = file.read(12)
+        # A ZIP archive, or a FlatBuffer after its length.
+        if not start.startswith(b"PK") and start[8:] != b"IREE":
+            found = f"a file that begins with {start!r}" if start else "an empty file"
+            raise Error(Reason.BAD_MODULE, f"expected a .vmfb from IREE, but found {found}")
         return rt.VmModule.wrap_buffer(instance, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
 
 
