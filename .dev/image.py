@@ -28,8 +28,18 @@ def plugins(*names: str) -> list[str]:
 # and rankrun's own files. Images whose lists of parts begin alike share those layers.
 PARTS = {
     "operator": ["bin/rankrun-operator"],
-    "worker": ["bin/rankrun", *plugins("http", "mpich", "s3", "tvm")],
-    "cuda": plugins("cuda", "nccl"),
+    "worker": [
+        "bin/rankrun",
+        *plugins("archive", "http", "mpich", "s3", "tvm"),
+        "lib/ld",
+        "lib/libtvm_runtime.so",
+    ],
+    "cuda": [
+        *plugins("cuda", "nccl", "nvrtc"),
+        "lib/cuda-include",
+        "lib/libnvrtc-builtins.so.13.0",
+        "lib/libtvm_runtime_cuda.so",
+    ],
 }
 
 

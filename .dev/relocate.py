@@ -69,6 +69,11 @@ def closure(files: Iterable[str], exclude: Sequence[str] = ()) -> Tree:
         name, source = pending.pop()
         if name in tree:
             continue
+        if source.is_relative_to(BUILD):
+            source = source.resolve()  # The build folder has links to other makers' files.
+        if source.is_dir():
+            pending += [(f"{name}/{path.name}", path) for path in source.iterdir()]
+            continue
         if not source.is_file():
             raise MissingFileError(f"{source} does not exist: build it first")
         tree[name] = source
@@ -98,11 +103,11 @@ def copy(tree: Tree, destination: Path) -> None:
 
 
 def _replace_prefix(binary: bytes) -> bytes:
-    """Rewrites the C strings that hold the environment's folder, as conda does when it installs."""
-    old, new = os.fsencode(PREFIX), INSTALL_PREFIX.encode()
+    """Rewrites the C strings that hold an environment's folder, as conda does when it installs."""
+    old, new = re.escape(os.fsencode(PREFIX.parent)) + rb"/\w+", INSTALL_PREFIX.encode()
     return re.sub(
-        re.escape(old) + rb"[^\0]*",
-        lambda match: match[0].replace(old, new).ljust(len(match[0]), b"\0"),
+        old + rb"[^\0]*",
+        lambda match: re.sub(old, new, match[0]).ljust(len(match[0]), b"\0"),
         binary,
     )
 
@@ -110,7 +115,9 @@ def _replace_prefix(binary: bytes) -> bytes:
 def _locate(library: str, user: Path) -> tuple[str, Path]:
     """The path in the tree, and the source, of a library that `user` needs."""
     run_path = _run("patchelf", "--print-rpath", user).strip().replace("$ORIGIN", str(user.parent))
-    for folder in (BUILD / "lib", *map(Path, filter(None, run_path.split(":"))), PREFIX / "lib"):
+    folders = [BUILD / "lib", *map(Path, filter(None, run_path.split(":"))), PREFIX / "lib"]
+    # TVM's wheel expects Python to have loaded TVM-FFI.
+    for folder in (*folders, *PREFIX.glob("lib/python3.*/site-packages/tvm_ffi/lib")):
         source = folder.resolve() / library
         if source.is_file():
             return f"lib/{library}", source

@@ -9,3 +9,6 @@ rankrun_add_module(transport SOURCES transport.cc LIBRARIES mpich)
 add_executable(mpi_sum mpi_sum.cc)
 target_link_libraries(mpi_sum PRIVATE mpich)
 set_target_properties(mpi_sum PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+rankrun_program(compile_cuda SOURCES compile_cuda.cc LIBRARIES rankrun_base)
+set_target_properties(compile_cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

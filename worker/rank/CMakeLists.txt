@@ -4,8 +4,3 @@ rankrun_library(rank
     template_channel.cc timing.cc working_folder.cc
   PUBLIC rankrun_rendezvous rankrun_runtime
   PRIVATE rankrun_storage)
-
-find_package(LibArchive REQUIRED)
-rankrun_plugin(archive
-  SOURCES archive.cc
-  PRIVATE rankrun_base LibArchive::LibArchive)

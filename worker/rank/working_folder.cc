@@ -4,15 +4,13 @@
 #include <filesystem>
 
 #include "operator/api/uris.h"
-#include "operator/base/plugin.h"
 #include "worker/rank/local_files.h"
+#include "worker/storage/archive.h"
 
 namespace rankrun {
 namespace {
 
 namespace fs = std::filesystem;
-
-using Extract = void(const std::string& archive, const std::string& folder);
 
 // An archive may have brought a link, which would lead a later file out of the folder.
 fs::path place_within(const fs::path& folder, const std::string& path) {
@@ -37,9 +35,7 @@ void bring(const Setup& setup, const ExtraFile& file, const fs::path& folder) {
   const fs::path destination = place_within(folder, file.path);
   const std::string archive = local_file(setup, uri, "archive");
   try {
-    fs::create_directories(destination);
-    plugin_function<Extract>("archive", "rankrun_extract", Reason::SystemError)(
-        archive, fs::canonical(destination));
+    extract_archive(archive, destination);
   } catch (const Error& error) {
     throw error.within(uri.redacted());
   }

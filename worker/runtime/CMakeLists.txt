@@ -10,9 +10,7 @@ set_target_properties(tvm_ffi PROPERTIES
   IMPORTED_SONAME libtvm_ffi.so
   INTERFACE_INCLUDE_DIRECTORIES ${RANKRUN_WHEELS}/tvm_ffi/include)
 
-rankrun_plugin(tvm
-  SOURCES tvm/host.cc tvm/library.cc tvm/tensors.cc tvm/tvm_function.cc
-  PRIVATE rankrun_runtime tvm_ffi ${CMAKE_DL_LIBS})
+add_subdirectory(tvm)
 
 # All that a module needs.
 add_library(rankrun_module INTERFACE)

@@ -47,18 +47,22 @@ std::vector<Entry> table(std::string_view file, uint64_t offset, uint64_t count)
   return entries;
 }
 
+void check_machine(const Elf64_Ehdr& header, std::string_view noun) {
+  const bool big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
+  const uint16_t machine = big_endian ? std::byteswap(header.e_machine) : header.e_machine;
+  if (machine != kThisMachine) {
+    throw Error(Reason::BadModule, "the {} is built for {}, but this machine is {}", noun,
+                machine_name(machine), machine_name(kThisMachine));
+  }
+}
+
 Elf64_Ehdr read_header(std::string_view file) {
   if (!file.starts_with(ELFMAG)) {
     throw Error(Reason::BadModule, "not a Linux shared library: the file {}",
                 file.empty() ? "is empty" : "has no ELF header");
   }
   const auto header = table<Elf64_Ehdr>(file, 0, 1).front();
-  const bool big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
-  const uint16_t machine = big_endian ? std::byteswap(header.e_machine) : header.e_machine;
-  if (machine != kThisMachine) {
-    throw Error(Reason::BadModule, "the library is built for {}, but this machine is {}",
-                machine_name(machine), machine_name(kThisMachine));
-  }
+  check_machine(header, "library");
   if (header.e_type != ET_DYN) {
     throw Error(Reason::BadModule,
                 "not a shared library, but an object file or a program; link it with -shared");
@@ -66,9 +70,7 @@ Elf64_Ehdr read_header(std::string_view file) {
   return header;
 }
 
-}  // namespace
-
-std::vector<std::string> exported_symbols(std::string_view file) {
+std::vector<std::string> dynamic_symbols(std::string_view file, bool defined) {
   const Elf64_Ehdr header = read_header(file);
   for (const auto& segment : table<Elf64_Phdr>(file, header.e_phoff, header.e_phnum)) {
     slice(file, segment.p_offset, segment.p_filesz);
@@ -82,12 +84,29 @@ std::vector<std::string> exported_symbols(std::string_view file) {
     const std::string_view text = slice(file, strings.sh_offset, strings.sh_size);
     const uint64_t count = section.sh_size / sizeof(Elf64_Sym);
     for (const auto& symbol : table<Elf64_Sym>(file, section.sh_offset, count)) {
-      if (symbol.st_shndx == SHN_UNDEF || symbol.st_name >= text.size()) continue;
+      if ((symbol.st_shndx != SHN_UNDEF) != defined || symbol.st_name >= text.size()) continue;
       const std::string_view rest = text.substr(symbol.st_name);
       names.emplace_back(rest.substr(0, rest.find('\0')));
     }
   }
   return names;
+}
+
+}  // namespace
+
+std::vector<std::string> exported_symbols(std::string_view file) {
+  return dynamic_symbols(file, /*defined=*/true);
+}
+
+std::vector<std::string> imported_symbols(std::string_view file) {
+  return dynamic_symbols(file, /*defined=*/false);
+}
+
+void check_object_file(std::string_view start) {
+  if (start.size() < sizeof(Elf64_Ehdr) || !start.starts_with(ELFMAG)) {
+    throw Error(Reason::BadModule, "not a Linux object file: it has no ELF header");
+  }
+  check_machine(table<Elf64_Ehdr>(start, 0, 1).front(), "object file");
 }
 
 }  // namespace rankrun

@@ -11,4 +11,10 @@ namespace rankrun {
 // foreign library missing, and crashes on a truncated one.
 std::vector<std::string> exported_symbols(std::string_view file);
 
+// The names that it expects from other libraries.
+std::vector<std::string> imported_symbols(std::string_view file);
+
+// Throws BadModule unless these are the first bytes of an object file for this machine.
+void check_object_file(std::string_view start);
+
 }  // namespace rankrun

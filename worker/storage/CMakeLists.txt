@@ -15,3 +15,8 @@ find_package(AWSSDK REQUIRED QUIET COMPONENTS s3)
 rankrun_plugin(s3
   SOURCES s3/errors.cc s3/object.cc s3/scheme.cc s3/settings.cc
   PRIVATE rankrun_storage aws-cpp-sdk-s3 aws-cpp-sdk-core)
+
+find_package(LibArchive REQUIRED)
+rankrun_plugin(archive
+  SOURCES archive.cc
+  PRIVATE rankrun_base LibArchive::LibArchive)

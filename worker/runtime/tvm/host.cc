@@ -13,23 +13,14 @@ namespace {
 
 using Args = ffi::PackedArgs;
 
+// An Error crosses a module as an FFI error whose kind is this prefix and the reason's name.
+constexpr std::string_view kErrorKindPrefix = "rankrun.";
+
 // TVM-FFI's globals belong to the process, and so does this.
 std::optional<RankContext> current;
 
 std::string kind_of(const Error& error) {
   return fmt::format("{}{}", kErrorKindPrefix, name_of(error.reason()));
-}
-
-// A module may hold on to these functions, so they find the context anew in each call.
-void define(const char* name, ffi::Any (*function)(Args)) {
-  const auto guarded = [function](Args args, ffi::Any* result) {
-    try {
-      *result = function(args);
-    } catch (const Error& error) {
-      throw ffi::Error(kind_of(error), error.what(), "");
-    }
-  };
-  ffi::Function::SetGlobal(name, ffi::Function::FromPacked(guarded), /*override=*/true);
 }
 
 int allocate(DLTensor* prototype, DLManagedTensorVersioned** out, void* error_context,
@@ -131,6 +122,25 @@ void define_collectives() {
 }
 
 }  // namespace
+
+std::optional<Error> own_error(const ffi::Error& error) {
+  const std::string kind = error.kind();
+  if (!kind.starts_with(kErrorKindPrefix)) return std::nullopt;
+  return Error(reason_named(kind.substr(kErrorKindPrefix.size())), "{}", error.message());
+}
+
+const RankContext& served_context() { return *current; }
+
+void define(const char* name, ffi::Any (*function)(Args)) {
+  const auto guarded = [function](Args args, ffi::Any* result) {
+    try {
+      *result = function(args);
+    } catch (const Error& error) {
+      throw ffi::Error(kind_of(error), error.what(), "");
+    }
+  };
+  ffi::Function::SetGlobal(name, ffi::Function::FromPacked(guarded), /*override=*/true);
+}
 
 void serve_modules(const RankContext& context) {
   current.emplace(context);

@@ -1,4 +1,4 @@
-// The tvm plugin: calls a function of a TVM-FFI library.
+// The tvm plugin: calls a function of a TVM-FFI library, hand-written or from TVM's compiler.
 
 #include <utility>
 
@@ -9,6 +9,7 @@
 #include "worker/runtime/runtime.h"
 #include "worker/runtime/tvm/host.h"
 #include "worker/runtime/tvm/library.h"
+#include "worker/runtime/tvm/tar.h"
 #include "worker/runtime/tvm/tensors.h"
 
 namespace rankrun {
@@ -21,35 +22,46 @@ std::string describe_all(const std::vector<Tensor>& tensors) {
   return each.empty() ? "none" : fmt::to_string(fmt::join(each, ", "));
 }
 
+std::string on_one_line(std::string text) {
+  for (size_t at = 0; (at = text.find("\n  ", at)) != std::string::npos;) text.replace(at, 3, " ");
+  return text;
+}
+
 class TvmFunction final : public Function {
  public:
   TvmFunction(ffi::Function function, std::string name, const RankContext& context)
       : function_(std::move(function)), name_(std::move(name)), context_(context) {}
 
   Results call(const std::vector<Tensor>& arguments) override {
-    const ffi::Any returned = invoke(arguments);
+    const std::vector<ffi::Tensor> tensors = convert(arguments);
+    const ffi::Any returned = invoke({tensors.begin(), tensors.end()}, arguments);
     if (returned == nullptr) return {arguments};
-    const auto several = returned.try_cast<ffi::Array<ffi::Any>>();
-    std::vector<Tensor> results;
-    for (const ffi::Any& value : several.value_or(ffi::Array<ffi::Any>{returned})) {
-      try {
-        results.push_back(as_result(value));
-      } catch (const Error& error) {
-        throw error.within(fmt::format("result {} of {}", results.size(), name_));
-      }
-    }
-    return {results};
+    Results results;
+    collect(returned, results.tensors);
+    return results;
+  }
+
+  std::function<void()> bind(const std::vector<Tensor>& arguments) override {
+    std::vector<ffi::Tensor> tensors = convert(arguments);
+    std::vector<ffi::AnyView> views(tensors.begin(), tensors.end());
+    return [this, arguments, owners = std::move(tensors), views = std::move(views)] {
+      invoke(views, arguments);
+    };
   }
 
  private:
-  ffi::Any invoke(const std::vector<Tensor>& arguments) const {
+  std::vector<ffi::Tensor> convert(const std::vector<Tensor>& arguments) const {
     std::vector<ffi::Tensor> tensors;
     tensors.reserve(arguments.size());
     for (const Tensor& argument : arguments) tensors.push_back(to_ffi(argument, context_.device));
-    const std::vector<ffi::AnyView> views(tensors.begin(), tensors.end());
+    return tensors;
+  }
+
+  ffi::Any invoke(const std::vector<ffi::AnyView>& views,
+                  const std::vector<Tensor>& arguments) const {
     ffi::Any returned;
     try {
-      function_.CallPacked(views.data(), views.size(), &returned);
+      function_.CallPacked(views.data(), static_cast<int32_t>(views.size()), &returned);
     } catch (const ffi::Error& error) {
       throw explain(error, arguments);
     } catch (...) {
@@ -58,14 +70,32 @@ class TvmFunction final : public Function {
     return returned;
   }
 
-  Error explain(const ffi::Error& error, const std::vector<Tensor>& arguments) const {
-    const std::string kind = error.kind();
-    if (kind.starts_with(kErrorKindPrefix)) {
-      return {reason_named(kind.substr(kErrorKindPrefix.size())), "{}", error.message()};
+  // Tuples within tuples are flattened.
+  void collect(const ffi::Any& value, std::vector<Tensor>& results) const {
+    if (const auto several = value.try_cast<ffi::Array<ffi::Any>>()) {
+      for (const ffi::Any& item : *several) collect(item, results);
+      return;
     }
-    if (kind == "TypeError") {
+    try {
+      results.push_back(as_result(value));
+    } catch (const Error& error) {
+      throw error.within(fmt::format("result {} of {}", results.size(), name_));
+    }
+  }
+
+  Error explain(const ffi::Error& error, const std::vector<Tensor>& arguments) const {
+    if (const auto own = own_error(error)) return *own;
+    const std::string kind = error.kind();
+    const std::string message = on_one_line(error.message());
+    // These two marks are those of the checks that TVM's compiler puts before a function's body.
+    const bool is_kernel_check = message.contains(" when calling: `");
+    if (is_kernel_check && message.contains(".device_type on argument")) {
+      return {Reason::BadModule, "the job has device: {}, but {} is compiled for another: {}",
+              device_name(context_.device), name_, message};
+    }
+    if (kind == "TypeError" || is_kernel_check || message.contains(", loc=param[")) {
       return {Reason::BadModule, "{} does not take the shard's tensors ({}): {}", name_,
-              describe_all(arguments), error.message()};
+              describe_all(arguments), message};
     }
     // TVM-FFI gives that kind to every C++ exception.
     return {Reason::FunctionError, "{} failed: {}{}", name_,
@@ -93,8 +123,10 @@ class TvmFunction final : public Function {
 
 extern "C" Function* rankrun_load_function(const Program& program, const RankContext& context) {
   serve_modules(context);
-  return new TvmFunction(load_library_function(program.path, program.function), program.function,
-                         context);
+  const std::string library =
+      is_tar(program.path) ? link_tar(program.path, program.scratch) : program.path;
+  return new TvmFunction(load_library_function(library, program.function, context.device),
+                         program.function, context);
 }
 
 }  // namespace rankrun

@@ -1,0 +1,142 @@
+#include "worker/runtime/tvm/tar.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <fcntl.h>
+#include <link.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "operator/base/fd.h"
+#include "operator/base/text.h"
+#include "worker/runtime/shared_library.h"
+#include "worker/storage/archive.h"
+
+namespace rankrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kTarBlockBytes = 512;
+constexpr size_t kTarMagicOffset = 257;
+
+// Generated code calls into these for mathematics, copies and conversions.
+constexpr std::array kSystemLibraries = {"libm.so.6", "libc.so.6", "libgcc_s.so.1"};
+
+// Padded with zeros.
+std::string first_block(const fs::path& path) {
+  std::string block(kTarBlockBytes, '\0');
+  std::ifstream(path, std::ios::binary).read(block.data(), kTarBlockBytes);
+  return block;
+}
+
+std::vector<std::string> objects_in(const fs::path& folder) {
+  std::vector<std::string> objects;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    const fs::path& path = entry.path();
+    // macOS adds a file named "._lib0.o" for the attributes of lib0.o.
+    if (!entry.is_regular_file() || path.filename().string().starts_with("._")) continue;
+    const std::string name = printable(path.lexically_relative(folder).string(), 200);
+    if (std::ranges::contains(std::array{".c", ".cc", ".cpp", ".cu"}, path.extension())) {
+      throw Error(Reason::BadModule,
+                  "expected object files but found the source file {}, and the worker has no "
+                  "compiler; compile for the target llvm, or export a .so",
+                  name);
+    }
+    if (path.extension() != ".o") continue;
+    try {
+      check_object_file(first_block(path));
+    } catch (const Error& error) {
+      throw error.within(name);
+    }
+    objects.push_back(path);
+  }
+  if (objects.empty()) {
+    throw Error(Reason::BadModule,
+                "the tar file holds no object file (*.o), as TVM's export_library writes");
+  }
+  std::ranges::sort(objects);
+  return objects;
+}
+
+// The file of a library that this process has loaded.
+std::string path_of(const char* library) {
+  const link_map* map = nullptr;
+  ::dlinfo(::dlopen(library, RTLD_LAZY), RTLD_DI_LINKMAP, static_cast<void*>(&map));
+  return map->l_name;
+}
+
+// Returns the wait status.
+int run_linker(std::vector<std::string> command, const fs::path& log) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  std::array<char*, 1> no_variables{};
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT,
+                                     0600);
+  pid_t pid = 0;
+  const int failure =
+      ::posix_spawn(&pid, arguments[0], &actions, nullptr, arguments.data(), no_variables.data());
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) {
+    throw Error(Reason::MissingRuntime,
+                "a tar file needs the linker {}, which does not start: {}; rankrun's images have "
+                "it, and in a checkout `./dev build tvm_runtime` installs it",
+                command[0], errno_text(failure));
+  }
+  int status = 0;
+  checked(TEMP_FAILURE_RETRY(::waitpid(pid, &status, 0)), "wait for the linker");
+  return status;
+}
+
+void link(const fs::path& folder, const fs::path& library, const fs::path& log) {
+  // No start files: they serve only the destructors of a library that is unloaded.
+  std::vector<std::string> command = {library_folder() + "/ld", "-shared", "--eh-frame-hdr",
+                                      "-znoexecstack",          "-o",      library};
+  std::ranges::move(objects_in(folder), std::back_inserter(command));
+  std::ranges::transform(kSystemLibraries, std::back_inserter(command), path_of);
+  const int status = run_linker(std::move(command), log);
+  if (WIFSIGNALED(status)) {
+    throw Error(Reason::SystemError, "the linker was ended by signal {}", WTERMSIG(status));
+  }
+  if (status == 0) return;
+  const std::string said = read_file(log, std::numeric_limits<int64_t>::max());
+  throw Error(said.contains(errno_text(ENOSPC)) ? Reason::StorageError : Reason::BadModule,
+              "cannot link its objects: {}",
+              printable(said.substr(0, said.find_last_not_of('\n') + 1), 1000));
+}
+
+}  // namespace
+
+bool is_tar(const std::string& path) {
+  const std::string block = first_block(path);
+  if (block.starts_with(ELFMAG)) return false;
+  return block.starts_with("\x1f\x8b") || block.substr(kTarMagicOffset).starts_with("ustar") ||
+         path.ends_with(".tar");
+}
+
+std::string link_tar(const std::string& path, const std::string& scratch) {
+  const fs::path folder = fs::absolute(scratch) / "tar";
+  try {
+    extract_archive(path, folder / "objects");
+  } catch (const Error& error) {
+    throw Error(error.reason() == Reason::BadInput ? Reason::BadModule : error.reason(), "{}",
+                error.what());
+  }
+  link(folder / "objects", folder / "module.so", folder / "linker.log");
+  fs::remove_all(folder / "objects");
+  return folder / "module.so";
+}
+
+}  // namespace rankrun
