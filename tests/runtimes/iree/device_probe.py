@@ -4,6 +4,7 @@ import ctypes
 import os
 
 import iree.runtime as rt
+
 import rankrun
 from rankrun._iree.channels import provide_channels
 from rankrun._iree.loading import make_device
