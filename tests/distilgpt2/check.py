@@ -23,13 +23,14 @@ RANKS, ROWS_EACH, TOKENS = 2, 4, 16
 # Logits reach about 150, where float32 has steps of 1.5e-5.
 TOLERANCE = 2e-3
 
-TEXT = """A job names a module, a function and a number of ranks. Each rank reads its own shard, calls
-the function and writes what comes back. The ranks may run on one machine or on many, and they talk
-to each other through collectives. When one of them fails, the others are stopped, and all of them
-start again. Nobody sees half a file, because the outputs are first staged and only then published.
-The last thing to be written is the report, which lists every output with its size and its checksum.
-A language model reads a row of tokens, and gives each word of its vocabulary a score for coming next.
-Those scores are the logits, and they should not depend on how the rows were dealt out."""
+TEXT = """A job names a module, a function and a number of ranks. Each rank reads its own shard,
+calls the function and writes what comes back. The ranks may run on one machine or on many, and
+they talk to each other through collectives. When one of them fails, the others are stopped, and
+all of them start again. Nobody sees half a file, because the outputs are first staged and only
+then published. The last thing to be written is the report, which lists every output with its size
+and its checksum. A language model reads a row of tokens, and gives each word of its vocabulary a
+score for coming next. Those scores are the logits, and they should not depend on how the rows were
+dealt out."""
 
 
 def reference(model_folder):

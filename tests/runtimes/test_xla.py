@@ -120,6 +120,15 @@ def test_gspmd_annotations_place_the_pieces(tmp_path, device):
     ]
 
 
+def test_replicas_of_a_partitioned_program(tmp_path, device):
+    shards = [[np.int32([rank]), np.zeros((0, 2))] for rank in range(4)]
+    results = outputs(tmp_path, shards, module=SOURCES / "both.mlir", device=device)
+    assert [(whole.tolist(), int(replica), empty.shape) for whole, replica, empty in results] == [
+        *[([0, 1], 0, (0, 2))] * 2,
+        *[([2, 3], 1, (0, 2))] * 2,
+    ]
+
+
 def test_a_program_for_one_device_runs_on_each_rank_alone(tmp_path, made):
     matrices = np.float32([[[2, 0], [0, 4]], [[1, 1], [0, 1]]])
     results = outputs(tmp_path, [[each] for each in matrices], module=made / "inverse.mlir")

@@ -53,7 +53,7 @@ class JaxExport(Module):
 
         def main(*leaves: jax.Array) -> list[Any]:
             positional, named = jax.tree.unflatten(exported.in_tree, leaves)
-            return jax.tree.leaves(exported.call(*positional, **named))
+            return list(jax.tree.leaves(exported.call(*positional, **named)))
 
         with jax.set_mesh(mesh):
             lowered = jax.jit(main, out_shardings=outputs, keep_unused=True).lower(*wholes)
