@@ -4,143 +4,144 @@ import argparse
 import os
 import re
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import oci
 import relocate
+from variants import DEFAULT_VARIANTS, PARTS, VARIANTS, WORKER, Built, Variant
 
 ROOT = Path(__file__).resolve().parents[1]
 IMAGES = relocate.BUILD / "images"
-GLIBC_FOLDER = Path(os.environ["RANKRUN_DEPS"]) / "glibc/x86_64-conda-linux-gnu/sysroot/lib64"
+GLIBC_FOLDER = relocate.DEPS / "glibc/x86_64-conda-linux-gnu/sysroot/lib64"
 CERTIFICATES = relocate.PREFIX / "ssl/cacert.pem"
-SCRIPTS = [Path(__file__), Path(oci.__file__), Path(relocate.__file__)]
-TREE = relocate.INSTALL_PREFIX
+BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+RECIPE = "".join(Path(file).read_text() for file in (__file__, oci.__file__, relocate.__file__))
 USER = 65532
 
-
-def plugins(*names: str) -> list[str]:
-    return [f"lib/librankrun_{name}.so" for name in names]
-
-
-# Files of the build folder. A part gives two layers: other makers' libraries, which seldom change,
-# and rankrun's own files. Images whose lists of parts begin alike share those layers.
-PARTS = {
-    "operator": ["bin/rankrun-operator"],
-    "worker": [
-        "bin/rankrun",
-        *plugins("archive", "http", "mpich", "s3", "tvm"),
-        "lib/ld",
-        "lib/libtvm_runtime.so",
-    ],
-    "cuda": [
-        *plugins("cuda", "nccl", "nvrtc"),
-        "lib/cuda-include",
-        "lib/libnvrtc-builtins.so.13.0",
-        "lib/libtvm_runtime_cuda.so",
-    ],
+# Symbolic links, by the file that calls for them. libcurl and OpenSSL look for authorities in ssl/.
+LINKS = {
+    "lib/libcrypto.so.3": {"ssl/cacert.pem": BUNDLE, "ssl/cert.pem": BUNDLE},
+    "bin/bash": {"bin/sh": "bash", "../bin": "usr/bin"},
 }
-
-
-@dataclass(frozen=True)
-class Variant:
-    parts: list[str]
-    program: str
-    env: Mapping[str, str] = field(default_factory=dict)
-
-
-VARIANTS = {
-    "operator": Variant(["operator"], "rankrun-operator"),
-    "worker": Variant(["worker"], "rankrun"),
-    "worker-cuda": Variant(
-        ["worker", "cuda"],
-        "rankrun",
-        {
-            # Where device plugins and NVIDIA's container toolkit mount the driver.
-            "LD_LIBRARY_PATH": "/usr/local/nvidia/lib64:/usr/lib/x86_64-linux-gnu",
-            "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
-        },
-    ),
-}
-DEFAULT_VARIANTS = ["operator", "worker"]
 
 
 def fill_base(root: Path) -> None:
     """What a program expects of Linux: the C library, a user, trusted authorities and /tmp."""
-    for folder in ("etc/ssl/certs", "tmp", "usr/lib64", f".{TREE}/ssl"):
+    for folder in ("etc/ssl/certs", "tmp", "usr/lib64"):
         (root / folder).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
     (root / "lib64").symlink_to("usr/lib64")
     for name in relocate.GLIBC:
         shutil.copy(GLIBC_FOLDER / name, root / "usr/lib64")
+    shutil.copytree(GLIBC_FOLDER / "locale/C.utf8", root / "usr/lib/locale/C.utf8")
     (root / "etc/passwd").write_text(
         f"root:x:0:0::/:/sbin/nologin\nrankrun:x:{USER}:{USER}::/tmp:/sbin/nologin\n"
     )
     (root / "etc/group").write_text(f"root:x:0:\nrankrun:x:{USER}:\n")
     (root / "etc/nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files dns\n")
-    bundle = "/etc/ssl/certs/ca-certificates.crt"
-    shutil.copyfile(CERTIFICATES, root / f".{bundle}")
-    for name in ("cacert.pem", "cert.pem"):  # Where libcurl and OpenSSL look.
-        (root / f".{TREE}/ssl" / name).symlink_to(bundle)
+    shutil.copyfile(CERTIFICATES, root / f".{BUNDLE}")
 
 
 def base_layer() -> oci.Layer:
-    inputs = [*SCRIPTS, CERTIFICATES, *(GLIBC_FOLDER / name for name in relocate.GLIBC)]
-    return oci.cached_layer(IMAGES / "layers/base.tar.gz", inputs, fill_base)
+    inputs = [CERTIFICATES, *(GLIBC_FOLDER / name for name in relocate.GLIBC)]
+    return oci.cached_layer(IMAGES / "layers/base.tar.gz", inputs, fill_base, RECIPE)
 
 
-def tree_layer(name: str, tree: relocate.Tree) -> oci.Layer:
-    return oci.cached_layer(
-        IMAGES / f"layers/{name}.tar.gz",
-        [*SCRIPTS, *tree.values()],
-        lambda root: relocate.copy(tree, root / f".{TREE}"),
-    )
+def compile_python(root: Path) -> None:
+    """A pod's root is read-only, so without this each rank would compile all that it imports."""
+    options = ["-q", "--invalidation-mode=checked-hash", "-s", root, "-p", "/"]
+    command = [sys.executable, "-W", "ignore", "-m", "compileall", *options, root]
+    subprocess.run(list(map(str, command)), check=True, env={"PYTHONHASHSEED": "0"})
 
 
-def layers_of(variant: Variant) -> list[oci.Layer]:
-    layers = [base_layer()]
-    below: relocate.Tree = {}
-    for count, part in enumerate(variant.parts, 1):
-        tree = relocate.closure(PARTS[part])
-        own: relocate.Tree = {}
-        libraries: relocate.Tree = {}
-        for path in sorted(tree.keys() - below.keys()):
-            (own if tree[path].is_relative_to(relocate.BUILD) else libraries)[path] = tree[path]
-        name = "-".join(variant.parts[:count])
-        layers += [tree_layer(f"{name}-libraries", libraries), tree_layer(name, own)]
-        below |= tree
-    return layers
+def tree_layer(name: str, folder: str, tree: relocate.Tree) -> oci.Layer:
+    def fill(root: Path) -> None:
+        destination = root / f".{folder}"
+        relocate.copy(tree, destination, folder)
+        for file in LINKS.keys() & tree.keys():
+            for link, target in LINKS[file].items():
+                (destination / link).parent.mkdir(exist_ok=True)
+                (destination / link).unlink(missing_ok=True)
+                (destination / link).symlink_to(target)
+        compile_python(root)
+
+    return oci.cached_layer(IMAGES / f"layers/{name}.tar.gz", tree.values(), fill, RECIPE)
 
 
-def build(name: str, tag: str) -> None:
-    variant = VARIANTS[name]
-    env = {"PATH": f"{TREE}/bin", **variant.env}
-    settings = {
-        "User": f"{USER}:{USER}",
-        "Entrypoint": [f"{TREE}/bin/{variant.program}"],
-        "Env": [f"{key}={value}" for key, value in env.items()],
-    }
-    archive = IMAGES / f"rankrun-{name}.tar"
-    reference = f"localhost/rankrun-{name}:{tag}"
-    digest = oci.write_image(archive, reference, layers_of(variant), settings)
-    size = archive.stat().st_size / 2**20
-    print(f"{os.path.relpath(archive)}  {reference}  {size:.0f} MiB  {digest}")
+@cache
+def tree_of(part: str) -> relocate.Tree:
+    return {path: file for source in PARTS[part].sources for path, file in source.tree().items()}
+
+
+def trees_of(variant: Variant) -> Iterator[tuple[str, str, relocate.Tree]]:
+    """Each layer's name, folder and files.
+
+    rankrun's own files, which change often, have layers of their own.
+    """
+    for index, part in enumerate(variant.parts):
+        folder = PARTS[part].folder
+        tree = tree_of(part)
+        # Only the parts that take files from it are in its name, so that it is packed once.
+        name = part
+        for below in variant.parts[:index]:
+            if PARTS[below].folder == folder and tree.keys() & tree_of(below).keys():
+                tree = {path: file for path, file in tree.items() if path not in tree_of(below)}
+                name += f"+{below}"
+        own = {path: file for path, file in tree.items() if file.is_relative_to(relocate.BUILD)}
+        yield name, folder, {path: file for path, file in tree.items() if path not in own}
+        if own:
+            yield f"{name}.own", folder, own
+
+
+def build(names: list[str], tag: str) -> None:
+    layouts = {name: list(trees_of(VARIANTS[name])) for name in names}
+    distinct = {layer[0]: layer for layout in layouts.values() for layer in layout}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        packed = {name: pool.submit(tree_layer, *layer) for name, layer in distinct.items()}
+    base = base_layer()
+    for name, layout in layouts.items():
+        variant = VARIANTS[name]
+        settings = {
+            "User": f"{USER}:{USER}",
+            "Entrypoint": [f"{WORKER}/bin/{variant.program}"],
+            "Env": [f"{key}={value}" for key, value in variant.env().items()],
+            "WorkingDir": "/tmp",
+        }
+        archive = IMAGES / f"rankrun-{name}.tar"
+        reference = f"localhost/rankrun-{name}:{tag}"
+        layers = [base, *(packed[layer[0]].result() for layer in layout)]
+        digest = oci.write_image(archive, reference, layers, settings)
+        size = archive.stat().st_size / 2**20
+        print(f"{os.path.relpath(archive)}  {reference}  {size:.0f} MiB  {digest}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev image", description=__doc__)
-    parser.add_argument("variants", nargs="*", choices=VARIANTS, help="default: operator worker")
-    parser.add_argument("--targets", action="store_true", help="only list what must be compiled")
+    parser.add_argument("variants", nargs="*", choices=VARIANTS, help="default: all but CUDA's")
+    parser.add_argument(
+        "--list",
+        choices=["environments", "targets", "variants"],
+        help="only list what must be installed, must be compiled, or would be built",
+    )
     arguments = parser.parse_args()
     names = arguments.variants or DEFAULT_VARIANTS
-    if arguments.targets:
-        print(*(file for name in names for part in VARIANTS[name].parts for file in PARTS[part]))
+    sources = [source for name in names for source in VARIANTS[name].sources()]
+    lists = {
+        "environments": [source.environment for source in sources if not isinstance(source, Built)],
+        "targets": [source.targets for source in sources if isinstance(source, Built)],
+        "variants": names,
+    }
+    if arguments.list:
+        print(*dict.fromkeys(lists[arguments.list]))
         return
     # The chart's default tag.
     [tag] = re.findall(r'appVersion: "(.+)"', (ROOT / "charts/rankrun/Chart.yaml").read_text())
-    for name in names:
-        build(name, tag)
+    build(names, tag)
 
 
 if __name__ == "__main__":

@@ -22,10 +22,15 @@ class Layer:
     diff_id: str  # The digest of the tar itself.
 
 
-def cached_layer(file: Path, inputs: Iterable[Path], fill: Callable[[Path], None]) -> Layer:
-    """The layer that `fill` writes into an empty folder. It is made again when an input changes."""
-    stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in inputs]
-    key = _digest(repr(stamps).encode())
+def cached_layer(
+    file: Path, inputs: Iterable[Path], fill: Callable[[Path], None], recipe: str = ""
+) -> Layer:
+    """The layer that `fill` writes into an empty folder.
+
+    It is made again when `recipe` changes, or an input's size or time does.
+    """
+    stamps = [(path, (stat := path.lstat()).st_size, stat.st_mtime_ns) for path in inputs]
+    key = _digest(repr((recipe, stamps)).encode())
     record = file.with_name(f"{file.name}.json")
     if file.exists() and record.exists():
         stored_key, digest, diff_id = json.loads(record.read_text())

@@ -16,8 +16,10 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
+from stat import S_IWUSR
 
 BUILD = Path(os.environ["RANKRUN_BUILD"]).resolve()
+DEPS = Path(os.environ["RANKRUN_DEPS"]).resolve()
 PREFIX = Path(os.environ["RANKRUN_PREFIX"]).resolve()
 
 # Where the tree's libraries look for their data files, such as CA certificates and RDMA drivers.
@@ -49,7 +51,7 @@ OPENED_BY = {
     "libibverbs.so.1": ("lib/libibverbs/*.so", "etc/libibverbs.d/*.driver"),
 }
 
-# The source of each file, by its path in the tree.
+# The source of each file, by its path in the tree. A symbolic link is copied as a link.
 Tree = dict[str, Path]
 
 
@@ -58,7 +60,7 @@ class MissingFileError(Exception):
 
 
 def closure(files: Iterable[str], exclude: Sequence[str] = ()) -> Tree:
-    """The files, named relative to the build folder, and all that they load.
+    """The files and folders, named relative to the build folder, and all that they load.
 
     `exclude` holds patterns for the names of further libraries to leave to the host.
     """
@@ -69,49 +71,57 @@ def closure(files: Iterable[str], exclude: Sequence[str] = ()) -> Tree:
         name, source = pending.pop()
         if name in tree:
             continue
-        if source.is_relative_to(BUILD):
-            source = source.resolve()  # The build folder has links to other makers' files.
         if source.is_dir():
-            pending += [(f"{name}/{path.name}", path) for path in source.iterdir()]
+            children = (path for path in source.iterdir() if path.name != "__pycache__")
+            pending += [(f"{name}/{path.name}", path) for path in children]
             continue
         if not source.is_file():
             raise MissingFileError(f"{source} does not exist: build it first")
-        tree[name] = source
+        tree[name] = source = source.resolve()
         for library in _needed(source):
             if not any(fnmatch(library, pattern) for pattern in left_out):
                 pending.append(_locate(library, source))
-        for pattern in OPENED_BY.get(source.name, ()):
+        for pattern in OPENED_BY.get(Path(name).name, ()):
             pending += [(str(path.relative_to(PREFIX)), path) for path in PREFIX.glob(pattern)]
     return dict(sorted(tree.items()))
 
 
-def copy(tree: Tree, destination: Path) -> None:
+def copy(tree: Tree, destination: Path, install_prefix: str = INSTALL_PREFIX) -> None:
     """Writes the tree, stripped and with no path of this checkout left in it."""
     for name, source in tree.items():
         target = destination / name
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, target)
-        # Libraries from wheels stay as their makers shipped them.
-        if not _is_elf(source) or "site-packages" in source.parts:
+        shutil.copy(source, target, follow_symlinks=False)
+        if source.is_symlink():
             continue
-        target.chmod(0o755)
-        _run("x86_64-conda-linux-gnu-strip", "--strip-unneeded", target)
-        if source.is_relative_to(BUILD):
-            library_folder = os.path.relpath(destination / "lib", target.parent)
-            _run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{library_folder}", target)
-        target.write_bytes(_replace_prefix(target.read_bytes()))
+        target.chmod(target.stat().st_mode | S_IWUSR)
+        # Libraries from wheels stay as their makers shipped them.
+        if _is_elf(source) and "site-packages" not in source.parts:
+            target.chmod(0o755)
+            _run("x86_64-conda-linux-gnu-strip", "--strip-unneeded", target)
+            if source.is_relative_to(BUILD):
+                folder = os.path.relpath(destination / "lib", target.parent)
+                _run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{folder}", target)
+        _replace_prefix(target, os.fsencode(install_prefix))
 
 
-def _replace_prefix(binary: bytes) -> bytes:
-    """Rewrites the C strings that hold an environment's folder, as conda does when it installs."""
-    old, new = re.escape(os.fsencode(PREFIX.parent)) + rb"/\w+", INSTALL_PREFIX.encode()
-    return re.sub(
-        old + rb"[^\0]*",
-        lambda match: re.sub(old, new, match[0]).ljust(len(match[0]), b"\0"),
-        binary,
+def _replace_prefix(file: Path, new: bytes) -> None:
+    """Rewrites the strings that hold an environment's folder, as conda does when it installs."""
+    content, deps = file.read_bytes(), os.fsencode(f"{DEPS}/")
+    if deps not in content:
+        return
+    old = re.compile(re.escape(deps) + rb"[\w-]+")
+
+    def padded(string: re.Match[bytes]) -> bytes:
+        return old.sub(new, string[0]).ljust(len(string[0]), b"\0")
+
+    is_text = b"\0" not in content
+    file.write_bytes(
+        old.sub(new, content) if is_text else re.sub(old.pattern + rb"[^\0]*", padded, content)
     )
 
 
+@cache
 def _locate(library: str, user: Path) -> tuple[str, Path]:
     """The path in the tree, and the source, of a library that `user` needs."""
     run_path = _run("patchelf", "--print-rpath", user).strip().replace("$ORIGIN", str(user.parent))

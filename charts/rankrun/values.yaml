@@ -1,11 +1,13 @@
 image:
-  # Holds rankrun-operator, rankrun-worker and rankrun-worker-cuda. The default is the name that
+  # Holds rankrun-VARIANT for the operator and each worker in use. The default is the name that
   # `./dev image` gives them, which serves when the archives are loaded into the nodes.
   registry: localhost
   # The chart's appVersion if empty.
   tag: ""
   # For the operator and the workers.
   pullPolicy: IfNotPresent
+  # Whole names for the workers that are elsewhere, such as {worker-python: example.com/ours:2}.
+  variants: {}
 
 # Every replica serves workers; the leader alone manages pods.
 replicas: 1

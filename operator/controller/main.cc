@@ -29,8 +29,8 @@ void declare_flags(CLI::App& app, Options& options, std::string& log_level) {
   app.add_option("--worker-port", options.worker_port, "For workers")->check(port);
   app.add_option("--metrics-port", options.metrics_port, "For /metrics, /healthz and /readyz")
       ->check(port);
-  app.add_option("--worker-image", options.worker_image, "The worker's image")->required();
-  app.add_option("--worker-cuda-image", options.worker_cuda_image, "The same for device: cuda");
+  app.add_option("--worker-image", options.worker_image, "Its name may hold {variant}")->required();
+  app.add_option("--variant-image", options.variant_images, "VARIANT=IMAGE, an exception to that");
   app.add_option("--worker-image-pull-policy", options.worker_image_pull_policy)
       ->check(CLI::IsMember({"Always", "IfNotPresent", "Never"}));
   app.add_option("--job-defaults", options.job_defaults, "A JSON file with a podTemplate");

@@ -11,7 +11,7 @@
 namespace rankrun::controller {
 
 // How long the pods of a finished job get to exit by themselves, and so keep their logs.
-inline constexpr std::chrono::seconds kExitGrace(10);
+inline constexpr std::chrono::seconds kExitGrace(60);
 
 // The least time after a status write before one that only says what the job waits for.
 inline constexpr std::chrono::seconds kQuietTime(1);

@@ -19,7 +19,8 @@ constexpr const char* kJobKey = "job.json";
 constexpr const char* kTokenKey = "token";
 constexpr const char* kFailureFile = "/dev/termination-log";
 
-// Service links are off because a Service named rankrun would add RANKRUN_* variables.
+// Service links are off because a Service named rankrun would add RANKRUN_* variables. The log is
+// all that tells why a worker could not start, as in an image whose C library is too old.
 constexpr std::string_view kPlainPod = R"({
   "metadata": {
     "labels": {"app.kubernetes.io/managed-by": "rankrun", "sidecar.istio.io/inject": "false",
@@ -36,6 +37,7 @@ constexpr std::string_view kPlainPod = R"({
       "name": "worker",
       "command": ["/opt/rankrun/bin/rankrun", "worker"],
       "env": [],
+      "terminationMessagePolicy": "FallbackToLogsOnError",
       "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
                           "capabilities": {"drop": ["ALL"]}},
       "volumeMounts": [{"name": "rankrun-work", "mountPath": "/var/lib/rankrun"},
@@ -48,6 +50,31 @@ constexpr std::string_view kPlainPod = R"({
   }
 })";
 constexpr const char* kWorkFolder = "/var/lib/rankrun";
+
+// Brings the worker to the user's own image.
+constexpr std::string_view kWorkerCopy = R"({
+  "spec": {
+    "initContainers": [{
+      "name": "rankrun",
+      "command": ["/opt/rankrun/bin/rankrun", "copy-to", "/mnt/rankrun"],
+      "terminationMessagePolicy": "FallbackToLogsOnError",
+      "volumeMounts": [{"name": "rankrun-worker", "mountPath": "/mnt/rankrun"}]
+    }],
+    "containers": [{
+      "name": "worker",
+      "imagePullPolicy": null,
+      "volumeMounts": [{"name": "rankrun-worker", "mountPath": "/opt/rankrun", "readOnly": true}]
+    }],
+    "volumes": [{"name": "rankrun-worker", "emptyDir": {}}]
+  }
+})";
+
+// Frameworks keep caches under HOME, and some ask for a name that /etc/passwd may not have.
+constexpr std::string_view kOurUser = R"([{"name": "HOME", "value": "/tmp"},
+                                          {"name": "USER", "value": "rankrun"}])";
+// An image's own user keeps its HOME, where its packages may be.
+constexpr std::string_view kTheirUser = R"([{"name": "XDG_CACHE_HOME", "value": "/tmp/.cache"}])";
+constexpr int kUserId = 65532;
 
 Json metadata(const Job& job, const std::string& name) {
   const Json owner = {{"apiVersion", kApiVersion}, {"kind", kKind},
@@ -77,19 +104,65 @@ Json identity_variables(const Job& job, int index, const PodSettings& settings) 
   from(worker_env::kPodUid, "fieldRef", {{"fieldPath", "metadata.uid"}});
   from(worker_env::kPodIp, "fieldRef", {{"fieldPath", "status.podIP"}});
   from(worker_env::kNodeName, "fieldRef", {{"fieldPath", "spec.nodeName"}});
+  from(worker_env::kPodCpus, "resourceFieldRef", {{"resource", "limits.cpu"}});
   return variables;
 }
 
 Json generated_pod(const Job& job, int index, const PodSettings& settings) {
   Json pod = Json::parse(kPlainPod);
   Json& worker = pod["spec"]["containers"][0];
-  const bool cuda = job.spec.device == DeviceKind::Cuda;
-  worker["image"] = cuda && !settings.cuda_image.empty() ? settings.cuda_image : settings.image;
+  worker["image"] = settings.images.for_job(job.spec);
   // They come first, so that a template's variables can refer to them as $(NAME).
   worker["env"] = identity_variables(job, index, settings);
   if (!settings.image_pull_policy.empty()) worker["imagePullPolicy"] = settings.image_pull_policy;
-  if (cuda) worker["resources"]["limits"]["nvidia.com/gpu"] = ranks_of_pod(job.spec, index).count;
+  if (job.spec.device == DeviceKind::Cuda) {
+    worker["resources"]["limits"]["nvidia.com/gpu"] = ranks_of_pod(job.spec, index).count;
+  }
   return pod;
+}
+
+// `wanted` is the container `worker` as the templates leave it.
+void add_worker_copy(Json& pod, const Json& wanted, const std::string& plain_image) {
+  Json addition = Json::parse(kWorkerCopy);
+  Json& copier = addition["spec"]["initContainers"][0];
+  copier["image"] = plain_image;
+  for (const char* key : {"imagePullPolicy", "securityContext"}) {
+    copier[key] = kube::field(pod["spec"]["containers"][0], {key});
+  }
+  // It runs before the worker, so these cost nothing. They satisfy a quota and keep the QoS class.
+  for (const char* kind : {"limits", "requests"}) {
+    for (const char* resource : {"cpu", "memory", "ephemeral-storage"}) {
+      copier["resources"][kind][resource] = kube::field(wanted, {"resources", kind, resource});
+    }
+  }
+  merge_template(pod, addition);
+}
+
+bool runs_as_our_user(const Json& pod, const Json& worker) {
+  const Json& own = kube::field(worker, {"securityContext", "runAsUser"});
+  return (own.is_null() ? kube::field(pod, {"spec", "securityContext", "runAsUser"}) : own) ==
+         kUserId;
+}
+
+Json with_templates(Json pod, const Job& job, const PodSettings& settings) {
+  for (const std::string* overlay : {&settings.default_template, &job.spec.pod_template}) {
+    if (!overlay->empty()) merge_template(pod, Json::parse(*overlay));
+  }
+  return pod;
+}
+
+// Adds what depends on the templates, but must lie beneath them.
+void fit_to_templates(Json& pod, const Job& job, const PodSettings& settings) {
+  const Json trial = with_templates(pod, job, settings);
+  const Json& containers = kube::field(trial, {"spec", "containers"});
+  const Json wanted = containers.is_array() && !containers.empty() ? containers[0] : Json();
+  const bool own_image = kube::text(wanted, {"image"}) != settings.images.for_job(job.spec);
+  if (own_image) add_worker_copy(pod, wanted, settings.images.plain(job.spec.device));
+
+  const bool own_user = own_image && !runs_as_our_user(trial, wanted);
+  for (const Json& variable : Json::parse(own_user ? kTheirUser : kOurUser)) {
+    pod["spec"]["containers"][0]["env"].push_back(variable);
+  }
 }
 
 // The template that has the last word.
@@ -124,9 +197,8 @@ Json fixed_fields(const Job& job, int generation, int index, const PodSettings& 
 
 Json build_pod(const Job& job, int generation, int index, const PodSettings& settings) {
   Json pod = generated_pod(job, index, settings);
-  for (const std::string* overlay : {&settings.default_template, &job.spec.pod_template}) {
-    if (!overlay->empty()) merge_template(pod, Json::parse(*overlay));
-  }
+  fit_to_templates(pod, job, settings);
+  pod = with_templates(std::move(pod), job, settings);
   merge_template(pod, fixed_fields(job, generation, index, settings));
   return pod;
 }

@@ -4,21 +4,22 @@
 #include <string_view>
 
 #include "operator/api/job.h"
+#include "operator/controller/images.h"
 
 namespace rankrun::controller {
 
 // What this installation puts into every job's pods.
 struct PodSettings {
-  std::string image;
-  std::string cuda_image;  // If empty, `image` serves CUDA jobs too.
+  Images images;
   std::string image_pull_policy;
   std::string operator_address;  // "host:port"
   std::string default_template;  // JSON text, or empty.
 };
 
 // The pod that rankrun generates, then the default template, then the job's, and last what no
-// template may change: the pod's name, owner, labels and identity. Throws InvalidSpec for a
-// template that cannot be merged; the API server judges the rest.
+// template may change: the pod's name, owner, labels and identity. If the templates name another
+// image, an init container copies the worker into the pod. Throws InvalidSpec for a template that
+// cannot be merged; the API server judges the rest.
 Json build_pod(const Job& job, int generation, int index, const PodSettings& settings);
 
 // The Secret that brings the job and its token to all of its pods.

@@ -50,8 +50,7 @@ std::string scrape(Metrics& metrics, Cluster& cluster) {
 }  // namespace
 
 void run_operator(const Options& options, const std::stop_token& stop) {
-  PodSettings settings{.image = options.worker_image,
-                       .cuda_image = options.worker_cuda_image,
+  PodSettings settings{.images = parse_images(options.worker_image, options.variant_images),
                        .image_pull_policy = options.worker_image_pull_policy};
   if (!options.job_defaults.empty()) {
     settings.default_template = read_job_defaults(options.job_defaults);

@@ -2,6 +2,7 @@
 
 #include <stop_token>
 #include <string>
+#include <vector>
 
 namespace rankrun::controller {
 
@@ -17,7 +18,7 @@ struct Options {
   int worker_port = 8081;
   int metrics_port = 8080;
   std::string worker_image;
-  std::string worker_cuda_image;
+  std::vector<std::string> variant_images;
   std::string worker_image_pull_policy = "IfNotPresent";
   std::string job_defaults;
   std::string key_secret = "rankrun-key";

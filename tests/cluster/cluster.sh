@@ -60,18 +60,21 @@ clean_up() {
   rm -rf "$state/pid" "$state/run"
 }
 
-# A cluster that is up already gets the current images and chart.
+# cluster_up [VARIANT...]. A cluster that is up already gets the current images and chart.
 cluster_up() {
+  local variants
   take_charge
   need servers cluster build
   need_debian
   "$root/dev" build examples 8>&-
-  "$root/dev" image >&2 8>&-
+  variants=$(python "$root/.dev/image.py" --list variants ${1:+operator worker} "$@")
+  read -ra variants <<<"$variants"
+  "$root/dev" image "${variants[@]}" >&2 8>&-
   if ! is_up || [[ ! -e $state/run/installed ]]; then
     trap clean_up EXIT
     boot
   fi
-  install_all
+  install_all "${variants[@]}"
   touch "$state/run/installed"
   trap - EXIT
   echo "cluster: up. Try ./dev exec kubectl get nodes" >&2
@@ -109,5 +112,5 @@ cluster_exec() {
 
 case ${1:-} in
   up | down | status | load | exec) "cluster_$1" "${@:2}" ;;
-  *) die "usage: ./dev cluster up | down | status | load ARCHIVE..." ;;
+  *) die "usage: ./dev cluster up [VARIANT...] | down | status | load ARCHIVE..." ;;
 esac

@@ -29,13 +29,15 @@ def test_values_reach_the_operator():
     defaults = {"podTemplate": {"metadata": {"annotations": {"note": '{{ .Values }} "$(A)"\n'}}}}
     placement = {"nodeSelector": {"spot": "no"}, "imagePullSecrets": [{"name": "pull"}]}
     image = {"registry": "registry.example:5000/team", "tag": "1.10"}
+    image["variants"] = {"worker-xla-cuda": "other.example/xla@sha256:0"}
     found = objects({"image": image, "jobDefaults": defaults, **placement})
 
     pod = only("Deployment", found)["spec"]["template"]["spec"]
     assert {key: pod[key] for key in placement} == placement
     [operator] = pod["containers"]
     assert operator["image"] == "registry.example:5000/team/rankrun-operator:1.10"
-    assert "--worker-image=registry.example:5000/team/rankrun-worker:1.10" in operator["args"]
+    assert "--worker-image=registry.example:5000/team/rankrun-{variant}:1.10" in operator["args"]
+    assert "--variant-image=worker-xla-cuda=other.example/xla@sha256:0" in operator["args"]
     assert json.loads(only("ConfigMap", found)["data"]["job-defaults.json"]) == defaults
 
 
@@ -55,6 +57,7 @@ def test_watching_one_namespace_needs_no_right_outside_it():
         ({"replica": 2}, "replica"),
         ({"logLevel": "loud"}, "logLevel"),
         ({"image": {"tag": 1.10}}, "image/tag"),
+        ({"image": {"variants": {"python": "a"}}}, "python"),
         ({"watchNamespace": "a,b"}, "watchNamespace"),
         ({"jobDefaults": {"podTemplate": {"containers": []}}}, "containers"),
     ],

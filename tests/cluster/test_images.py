@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 import tarfile
 
 import pytest
@@ -19,10 +18,15 @@ def images():
     run(ROOT / "dev", "image")
 
 
+def layers(variant):
+    with tarfile.open(IMAGES / f"rankrun-{variant}.tar") as archive:
+        return json.load(archive.extractfile("manifest.json"))[0]["Layers"]
+
+
 def members(variant):
     """Each member of each layer, with its bytes if it is a file."""
     with tarfile.open(IMAGES / f"rankrun-{variant}.tar") as archive:
-        for name in json.load(archive.extractfile("manifest.json"))[0]["Layers"]:
+        for name in layers(variant):
             with tarfile.open(fileobj=archive.extractfile(name), mode="r|gz") as layer:
                 for member in layer:
                     yield member, layer.extractfile(member).read() if member.isfile() else b""
@@ -32,13 +36,24 @@ def test_an_image_made_again_has_the_same_bytes():
     archive = IMAGES / "rankrun-operator.tar"
     before = hashlib.sha256(archive.read_bytes()).hexdigest()
     archive.unlink()
-    shutil.rmtree(IMAGES / "layers")
+    for layer in ("base", "operator", "operator.own"):
+        (IMAGES / f"layers/{layer}.tar.gz").unlink()
     run("sh", "-c", 'umask 077 && exec "$@"', "-", ROOT / "dev", "image", "operator")
     assert hashlib.sha256(archive.read_bytes()).hexdigest() == before
 
 
+def test_larger_variants_add_layers_to_smaller_ones():
+    for small, large in [
+        ("worker", "worker-iree"),
+        ("worker", "worker-xla"),
+        ("worker-xla", "worker-python"),
+    ]:
+        assert layers(small) == layers(large)[: len(layers(small))] != layers(large)
+    assert not any(member.name.startswith("opt/python") for member, _ in members("worker"))
+
+
 @pytest.mark.parametrize(
-    ("variant", "program"), [("operator", "rankrun-operator"), ("worker", "rankrun")]
+    ("variant", "program"), [("operator", "rankrun-operator"), ("worker-python", "rankrun")]
 )
 def test_an_image_holds_no_path_of_this_machine(variant, program):
     paths = [

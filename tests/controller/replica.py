@@ -16,12 +16,14 @@ class Replica:
     def __init__(self, flags, log, env):
         if not any(flag.startswith(("--service", "--advertise-address")) for flag in flags):
             flags = [*flags, "--advertise-address=127.0.0.1"]
+        if not any(flag.startswith("--worker-image=") for flag in flags):
+            flags = [*flags, f"--worker-image={IMAGE}"]
         ports = ["--bind-address=127.0.0.1", "--worker-port=0", "--metrics-port=0"]
         own = {k: v for k, v in os.environ.items() if not k.startswith("KUBE")}
         self._log = log
         with log.open("wb") as output:
             self.process = subprocess.Popen(
-                [PROGRAM, *ports, f"--worker-image={IMAGE}", "--log-level=debug", *flags],
+                [PROGRAM, *ports, "--log-level=debug", *flags],
                 stderr=output,
                 env=own | env,
             )

@@ -31,12 +31,50 @@ def test_pods_pass_the_restricted_level_and_hold_no_credentials(operator, space)
 
 
 def test_cuda_pods_ask_for_a_gpu_for_each_rank(start, space):
-    start("--worker-cuda-image=localhost/cuda:test", "--worker-image-pull-policy=Never")
+    start("--variant-image=worker-cuda=localhost/cuda:test", "--worker-image-pull-policy=Never")
     workers = [pod.worker for pod in space.submit(ranks=3, ranksPerPod=2, device="cuda").all_pods()]
     assert [w["resources"]["requests"]["nvidia.com/gpu"] for w in workers] == ["2", "1"]
     assert {(w["image"], w["imagePullPolicy"]) for w in workers} == {
         ("localhost/cuda:test", "Never")
     }
+
+
+def test_the_image_follows_the_runtime_and_the_device(start, space):
+    start("--worker-image=localhost/{variant}:1", "--variant-image=worker-xla=other@sha256:0")
+    for index, (spec, image) in enumerate(
+        [
+            ({"module": "/m.tar"}, "localhost/worker:1"),
+            ({"module": "/m.vmfb"}, "localhost/worker-iree:1"),
+            ({"module": "/m.mlir"}, "other@sha256:0"),
+            ({"module": "/m.mlir", "device": "cuda"}, "localhost/worker-xla-cuda:1"),
+            ({"module": "/m.so", "runtime": "python"}, "localhost/worker-python:1"),
+            ({"module": None, "command": ["a"]}, "localhost/worker-python:1"),
+        ]
+    ):
+        pod = space.submit(f"job-{index}", **spec).all_pods()[0]
+        assert pod.worker["image"] == image
+        assert "initContainers" not in pod.spec
+
+
+def test_another_image_gets_the_plain_worker_copied_in(start, space):
+    start("--worker-image=localhost/{variant}:1", "--worker-image-pull-policy=Never")
+    limits = {"cpu": "2", "memory": "1Gi"}
+    template = worker_template(image="localhost/own:latest", resources={"limits": limits})
+    template["spec"]["initContainers"] = [
+        {
+            "name": "theirs",
+            "image": "a",
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "capabilities": {"drop": ["ALL"]},
+            },
+        }
+    ]
+    pod = space.submit(module="/m.py", device="cuda", podTemplate=template).all_pods()[0]
+    ours, theirs = pod.spec["initContainers"]
+    assert (ours["image"], ours["imagePullPolicy"]) == ("localhost/worker-cuda:1", "Never")
+    assert ours["resources"] == {"limits": limits, "requests": limits}
+    assert (theirs["name"], pod.worker["imagePullPolicy"]) == ("theirs", "Always")
 
 
 def test_users_text_stays_out_of_the_kubelets_reach(operator, space):

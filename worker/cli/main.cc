@@ -1,7 +1,10 @@
+#include <filesystem>
+
 #include <CLI/CLI.hpp>
 
 #include "operator/api/worker_env.h"
 #include "operator/base/error.h"
+#include "operator/base/plugin.h"
 #include "operator/base/version.h"
 #include "worker/cli/commands.h"
 #include "worker/rank/template.h"
@@ -46,6 +49,14 @@ CLI::Option* add_run_rank_flags(CLI::App& run, RunRankFlags& flags) {
   return module;
 }
 
+// For the init container that brings the worker to a user's image. The worker's image has no cp.
+int copy_worker(const std::string& destination) {
+  namespace fs = std::filesystem;
+  fs::copy(fs::path(library_folder()).parent_path(), destination,
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  return kSucceeded;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Runs distributed jobs, on this machine or in pods.", "rankrun");
   app.set_version_flag("--version", std::string(version()));
@@ -69,6 +80,9 @@ int run(int argc, char** argv) {
   SupervisorOptions worker_options;
   const CLI::App* worker = add_worker(app, worker_options);
   app.add_subcommand("template")->group("");
+  std::string destination;
+  CLI::App* copy = app.add_subcommand("copy-to")->group("");
+  copy->add_option("folder", destination)->required();
 
   try {
     app.parse(argc, argv);
@@ -83,6 +97,7 @@ int run(int argc, char** argv) {
   if (compile->parsed()) return compile_command(compile->remaining());
   if (validate->parsed()) return validate_command(manifest);
   if (worker->parsed()) return supervise(worker_options) ? kSucceeded : kFailed;
+  if (copy->parsed()) return copy_worker(destination);
   NativeRuntime runtime;
   return run_template(runtime);
 }

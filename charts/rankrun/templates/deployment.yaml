@@ -39,8 +39,10 @@ spec:
             - --service={{ $name }}
             - --key-secret={{ $name }}
             - --lease-name={{ $name }}
-            - --worker-image={{ include "rankrun.image" (list . "worker") }}
-            - --worker-cuda-image={{ include "rankrun.image" (list . "worker-cuda") }}
+            - --worker-image={{ include "rankrun.image" (list . "{variant}") }}
+            {{- range $variant, $image := .Values.image.variants }}
+            - {{ printf "--variant-image=%s=%s" $variant $image | quote }}
+            {{- end }}
             - --worker-image-pull-policy={{ .Values.image.pullPolicy }}
             - --job-defaults=/etc/rankrun/job-defaults.json
             - --log-level={{ .Values.logLevel }}

@@ -65,11 +65,13 @@ cp in/*.npy s3://demo/in/
 END
 )
 
+# install_all VARIANT...
 install_all() {
-  local node
+  local node variant
   PYTHONPATH=$root/.dev python "$here/host/busybox.py" "$deps/debian" "$state/run/busybox.tar"
   for node in "${nodes[@]}"; do await "containerd on node-$node" ctr_on "$node" version; done
-  load_images "$state/run/busybox.tar" "$build"/images/rankrun-{operator,worker}.tar
+  load_images "$state/run/busybox.tar"
+  for variant in "$@"; do load_images "$build/images/rankrun-$variant.tar"; done
   await "the API server" client kubectl get --raw /readyz
   await "the namespace default" client kubectl get namespace default
   install_chart

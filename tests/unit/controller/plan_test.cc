@@ -157,7 +157,7 @@ TEST_F(PlanTest, AllButPodZeroMayLeaveAfterTheCommitGrant) {
 }
 
 TEST_F(PlanTest, PodsThatLingerAfterTheEndAreRemovedAndThenTheJob) {
-  spec_.ttl_seconds_after_finished = 60;
+  spec_.ttl_seconds_after_finished = 300;
   run();
   fail_pod(0, {.reason = Reason::BadInput});
   pods_[1].obstacle = Obstacle::ImagePull;
@@ -167,7 +167,7 @@ TEST_F(PlanTest, PodsThatLingerAfterTheEndAreRemovedAndThenTheJob) {
   now_ += kExitGrace;
   EXPECT_THAT(removed(), ElementsAre("2"));
   EXPECT_FALSE(pass().remove_job);
-  now_ += 60s - kExitGrace;
+  now_ += 300s - kExitGrace;
   EXPECT_TRUE(pass().remove_job);
 }
 

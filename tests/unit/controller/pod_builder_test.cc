@@ -22,7 +22,8 @@ Json merged(const char* base, const char* overlay) {
 
 Json pod_with(const std::string& overlay) {
   const Job job{.name = "job", .name_space = "ns", .uid = "uid", .spec = {.pod_template = overlay}};
-  return build_pod(job, 3, 0, {.image = "image", .operator_address = "operator:1"});
+  return build_pod(job, 3, 0,
+                   {.images = {.pattern = "{variant}"}, .operator_address = "operator:1"});
 }
 
 TEST(MergeTemplate, FollowsTheRuleOfEachField) {
@@ -73,6 +74,27 @@ TEST(BuildPod, ATemplatesVariablesFollowOursAndSoCanReferToThem) {
   const Json pod =
       pod_with(R"({"spec": {"containers": [{"name": "worker", "env": [{"name": "A"}]}]}})");
   EXPECT_EQ(pod["spec"]["containers"][0]["env"].back()["name"], "A");
+}
+
+TEST(BuildPod, GivesAWritableHomeUnlessTheImageHasItsOwnUser) {
+  for (const auto& [spec, variable] : {
+           std::pair(R"({})", "HOME"),
+           std::pair(R"({"securityContext": {"runAsUser": 7}})", "HOME"),
+           std::pair(R"({"containers": [{"name": "worker", "image": "own"}]})", "HOME"),
+           std::pair(R"({"containers": [{"name": "worker", "image": "own"}],
+                         "securityContext": {"runAsUser": null}})",
+                     "XDG_CACHE_HOME"),
+           std::pair(R"({"containers": [{"name": "worker", "image": "own",
+                                         "securityContext": {"runAsUser": 7}}]})",
+                     "XDG_CACHE_HOME"),
+       }) {
+    const Json pod = pod_with(fmt::format(R"({{"spec": {}}})", spec));
+    std::vector<std::string> homes;
+    for (const Json& entry : pod["spec"]["containers"][0]["env"]) {
+      if (const std::string name = entry["name"]; name.ends_with("HOME")) homes.push_back(name);
+    }
+    EXPECT_THAT(homes, testing::ElementsAre(variable)) << spec;
+  }
 }
 
 TEST(BuildPod, IsReadBackAsItsJobs) {

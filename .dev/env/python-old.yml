@@ -1,0 +1,4 @@
+# A Python that is too old for the worker, for tests/cluster.
+channels: [conda-forge]
+dependencies:
+  - python=3.10.22
