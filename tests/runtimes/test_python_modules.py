@@ -100,6 +100,7 @@ def test_the_program_ends_as_python_ends_it(tmp_path):
 
 
 def test_ranks_know_their_place_and_draw_their_own_numbers(tmp_path):
+    # This also loads the system's C++ library, which may be too old for rankrun.
     (tmp_path / "sitecustomize.py").write_text("import random, numpy.random")
     source = """
         import os, random, signal
@@ -108,7 +109,7 @@ def test_ranks_know_their_place_and_draw_their_own_numbers(tmp_path):
 
         def main():
             assert signal.pthread_sigmask(signal.SIG_BLOCK, []) == set()
-            assert r.attempt() == 1
+            assert r.attempt() == 1 and "LD_PRELOAD" not in os.environ
             place = [r.rank(), r.world_size(), r.local_rank(), r.local_size(), r.device()]
             return [[*place, os.environ["RANK"]], random.random(), np.random.rand()]
     """

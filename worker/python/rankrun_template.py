@@ -27,6 +27,11 @@ def main() -> int:
     if "t" in sys.abiflags:
         return refuse("a Python with the stable ABI", "is a free-threaded build")
 
+    # The first entry is rankrun's C++ library, which is for this process alone.
+    others = os.environ.pop("LD_PRELOAD", "").partition(":")[2]
+    if others:
+        os.environ["LD_PRELOAD"] = others
+
     # The template learns of exits by this signal, so no thread that an import starts may take it.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))

@@ -1,6 +1,9 @@
 #include "worker/supervisor/template_process.h"
 
+#include <dlfcn.h>
 #include <sys/socket.h>
+
+#include <exception>
 
 #include "operator/base/plugin.h"
 #include "worker/rank/programs.h"
@@ -10,6 +13,12 @@
 namespace rankrun {
 namespace {
 
+std::string cpp_library() {
+  Dl_info info{};
+  ::dladdr(reinterpret_cast<void*>(&std::terminate), &info);
+  return info.dli_fname;
+}
+
 Process::Options template_options(const Setup& setup, int channel, int setup_file, int output) {
   Process::Options options{.arguments = {rankrun_program(), "template"},
                            .environment = rank_environment(setup),
@@ -18,6 +27,8 @@ Process::Options template_options(const Setup& setup, int channel, int setup_fil
   if (needs_python(setup.job.spec)) {
     options.arguments = {find_python(options.environment),
                          library_folder() + "/python/rankrun_template.py"};
+    // A Python may load an older C++ library as it starts. The script takes this entry out again.
+    options.environment["LD_PRELOAD"].insert(0, cpp_library() + ':');
   }
   return options;
 }
