@@ -96,28 +96,28 @@ def test_arrays_of_torch_and_jax_are_results(tmp_path):
 
 def test_torch_xla_replicates_over_its_devices(tmp_path):
     source = """
+        import multiprocessing
         import torch
         import torch_xla
         import torch_xla.core.xla_model as xm
-        import torch_xla.distributed.xla_multiprocessing as xmp
         import torch_xla.runtime as xr
         import rankrun
 
-        def replica(index, base):
-            x = torch.full((2,), base + xr.global_ordinal(), device=torch_xla.device())
-            return xm.all_reduce(xm.REDUCE_SUM, x).cpu().tolist()
+        def replica(index, totals):
+            x = torch.tensor(10.0 * (rankrun.rank() + 1) + index, device=torch_xla.device())
+            totals[xr.global_ordinal()] = xm.all_reduce(xm.REDUCE_SUM, x).item()
 
         def main():
-            return xmp.spawn(replica, args=(10.0 * rankrun.rank(),))
+            with multiprocessing.Manager() as manager:
+                totals = manager.dict()
+                torch_xla.launch(replica, args=(totals,))
+                return dict(totals)
     """
-    found = returned_by(
-        tmp_path,
-        source,
-        ranks=2,
-        env={"PJRT_DEVICE": "CPU", "CPU_NUM_DEVICES": 3},
-        environ={"RANKRUN_PYTHON": str(ROOT / ".deps/torch-xla/bin/python")},
-    )
-    assert found == [{str(i): [total] * 2 for i in range(3)} for total in (3, 33)]
+    prefix = ROOT / ".deps/torch-xla"
+    env = {"PJRT_DEVICE": "CPU", "CPU_NUM_DEVICES": 3, "RANKRUN_PYTHON": prefix / "bin/python"}
+    env["LD_LIBRARY_PATH"] = prefix / "lib"  # torch_xla's wheel does not find libpython by itself.
+    env["XLA_THREAD_POOL_SIZE"] = 3  # With fewer threads than devices, its collectives hang.
+    assert returned_by(tmp_path, source, env=env) == [{"0": 33, "1": 33, "2": 33}]
 
 
 @pytest.fixture
