@@ -133,10 +133,17 @@ def test_every_ccl_operation(results, device, request):
         assert_close(found[rank], [*shared, np.split(a, 2)[rank], np.split(a, 2, axis=1)[rank]])
 
 
-def test_disco_gathers_and_knows_the_rank(results):
+def test_a_tar_without_kernels_gathers_and_knows_the_rank(results, modules):
+    assert sorted(members_of(modules / "disco.tar")) == ["devc.c", "lib0.c"]
     first, second = results("disco.tar", [FOUR], [-FOUR])
-    assert_close(first, [np.stack([FOUR, -FOUR]), np.array([0])])
-    assert_close(second[1:], [np.array([1])])
+    assert_close(first, [np.stack([FOUR, -FOUR]), FOUR[:0]])
+    assert_close(second[1:], [-FOUR[:1]])
+
+
+def test_disco_sends_and_receives(results):
+    first, second = results("disco.tar", [FOUR], [-FOUR], function="exchange")
+    assert_close(first, [FOUR])
+    assert_close(second, [FOUR])
 
 
 def test_timing_leaves_the_results_of_one_call(launch, tmp_path):
@@ -212,7 +219,7 @@ def test_a_collectives_error_keeps_its_reason(launch):
         ("plain-cuda.tar", "compiled for cuda, but the job has device: cpu"),
         ("opencl.tar", "holds code for opencl, but the job has device: cpu"),
         ("arm.tar", "lib0.o: the object file is built for AArch64, but this machine is x86-64"),
-        ("c.tar", "found the source file lib0.c, and the worker has no compiler"),
+        ("c.tar", "lib0.c: expected an object file but found source code"),
         ("foreign.tar", "calls my.python.kernel, which neither it nor the worker's TVM 0.27"),
     ],
 )

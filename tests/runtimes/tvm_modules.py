@@ -1,4 +1,4 @@
-"""Compiles the modules of test_tvm*.py into the current folder. It runs in the frameworks' Python."""
+"""Compiles the modules of test_tvm.py into the current folder, in the frameworks' Python."""
 
 from pathlib import Path
 
@@ -50,22 +50,27 @@ class Model:
         return R.ccl.allreduce(x, "sum")
 
 
-def disco():
-    """Calls the Disco functions that have no operator in R.ccl."""
-    builder = relax.BlockBuilder()
-    x = relax.Var("x", R.Tensor((4,), "float32"))
+@I.ir_module
+class Disco:
+    """Calls the functions that have no operator in R.ccl, and has no kernel."""
 
-    def call(name, *arguments, gives):
-        return builder.emit(
-            relax.call_pure_packed(f"runtime.disco.{name}", *arguments, ty_args=gives)
+    @R.function
+    def main(x: R.Tensor((4,), "float32")):
+        place = R.call_pure_packed("runtime.disco.worker_id", ty_args=R.Shape(ndim=1))
+        gathered = R.call_dps_packed(
+            "runtime.disco.gather_to_worker0", (x, False), R.Tensor((2, 4), "float32")
         )
+        first_few = R.call_pure_packed("vm.builtin.reshape", x, place, ty_args=R.Tensor(ndim=1))
+        return gathered, first_few
 
-    with builder.function("main", [x]):
-        whole = R.Tensor((2, 4), "float32")
-        gathered = relax.call_dps_packed("runtime.disco.gather_to_worker0", [x, False], whole)
-        place = call("worker_id", gives=R.Shape(ndim=1))
-        builder.emit_func_output([builder.emit(gathered), builder.emit(R.shape_to_tensor(place))])
-    return builder.get()
+    @R.function(pure=False)
+    def exchange(x: R.Tensor((4,), "float32")):
+        is_second = R.call_packed("runtime.disco.worker_rank", ty_args=R.Tensor((), "bool"))
+        if is_second:
+            _done = R.call_packed("runtime.disco.recv_from_worker", x, 0, ty_args=R.Object)
+        else:
+            _done = R.call_packed("runtime.disco.send_to_worker", x, 1, ty_args=R.Object)
+        return x
 
 
 @I.ir_module
@@ -118,7 +123,7 @@ Path("kernels.cu").write_text(kernels.inspect_source())
 export(tvm.compile(plain("cpu", parallel=True), "llvm"), "parallel", "tar")
 export(tvm.compile(plain("cpu", parallel=True), "c"), "c", "so", "tar")
 export(tvm.compile(Counter, "llvm"), "counter", "tar")
-export(tvm.compile(disco(), "llvm"), "disco", "tar")
+export(tvm.compile(Disco, "llvm"), "disco", "tar")
 export(tvm.compile(Foreign, "llvm"), "foreign", "tar")
 export(relax.build(Model, "llvm", exec_mode="compiled"), "machine-code", "tar")
 export(tvm.compile(Counter, {"kind": "llvm", "mtriple": "aarch64-linux-gnu"}), "arm", "tar")

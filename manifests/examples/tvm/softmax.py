@@ -1,4 +1,7 @@
-"""Compiles a softmax over all ranks' shards. The arguments are the file and, if wanted, a target."""
+"""Compiles a softmax over all ranks. The arguments are the file and, if wanted, a target."""
+
+# TVMScript is parsed by TVM, and its annotations are no Python types.
+# mypy: disable-error-code="untyped-decorator, valid-type"
 
 import sys
 

@@ -1,7 +1,6 @@
 #include "worker/runtime/tvm/compiled.h"
 
 #include <dlfcn.h>
-#include <elf.h>
 
 #include <algorithm>
 #include <array>
@@ -68,15 +67,6 @@ class Reader {
   std::string_view rest_;
 };
 
-std::string_view symbol_bytes(void* library, const char* name) {
-  const void* address = ::dlsym(library, name);
-  Dl_info info{};
-  Elf64_Sym* symbol = nullptr;
-  if (address == nullptr) return {};
-  ::dladdr1(address, &info, reinterpret_cast<void**>(&symbol), RTLD_DL_SYMENT);
-  return {static_cast<const char*>(address), symbol->st_size};
-}
-
 void load_from_lib(const char* name, std::string_view what) {
   const std::string path = fmt::format("{}/{}", library_folder(), name);
   if (::dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr) return;
@@ -140,10 +130,11 @@ void load_runtime_for(const Symbols& symbols, const Device& device) {
 }
 
 void check_embedded_modules(void* library, const Device& device) {
-  const std::string_view bytes = symbol_bytes(library, ffi::symbol::tvm_ffi_library_bin);
-  if (bytes.empty()) return;
+  const auto* start = static_cast<const char*>(::dlsym(library, ffi::symbol::tvm_ffi_library_bin));
+  if (start == nullptr) return;
+  const uint64_t size = Reader({start, sizeof size}).number();
   // The tree of imports, as each module's offset into a list of children; then the modules.
-  Reader reader(Reader(bytes).list());
+  Reader reader({start + sizeof size, size});
   const size_t offsets = reader.list(sizeof(uint64_t)).size() / sizeof(uint64_t);
   reader.list(sizeof(uint64_t));
   for (size_t count = 1; count < offsets; ++count) {

@@ -11,12 +11,11 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <fstream>
 #include <vector>
 
 #include "operator/base/fd.h"
 #include "operator/base/text.h"
-#include "worker/runtime/shared_library.h"
+#include "worker/runtime/tvm/linker_inputs.h"
 #include "worker/storage/archive.h"
 
 namespace rankrun {
@@ -24,47 +23,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kTarBlockBytes = 512;
 constexpr size_t kTarMagicOffset = 257;
 
 // Generated code calls into these for mathematics, copies and conversions.
 constexpr std::array kSystemLibraries = {"libm.so.6", "libc.so.6", "libgcc_s.so.1"};
-
-// Padded with zeros.
-std::string first_block(const fs::path& path) {
-  std::string block(kTarBlockBytes, '\0');
-  std::ifstream(path, std::ios::binary).read(block.data(), kTarBlockBytes);
-  return block;
-}
-
-std::vector<std::string> objects_in(const fs::path& folder) {
-  std::vector<std::string> objects;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    const fs::path& path = entry.path();
-    // macOS adds a file named "._lib0.o" for the attributes of lib0.o.
-    if (!entry.is_regular_file() || path.filename().string().starts_with("._")) continue;
-    const std::string name = printable(path.lexically_relative(folder).string(), 200);
-    if (std::ranges::contains(std::array{".c", ".cc", ".cpp", ".cu"}, path.extension())) {
-      throw Error(Reason::BadModule,
-                  "expected object files but found the source file {}, and the worker has no "
-                  "compiler; compile for the target llvm, or export a .so",
-                  name);
-    }
-    if (path.extension() != ".o") continue;
-    try {
-      check_object_file(first_block(path));
-    } catch (const Error& error) {
-      throw error.within(name);
-    }
-    objects.push_back(path);
-  }
-  if (objects.empty()) {
-    throw Error(Reason::BadModule,
-                "the tar file holds no object file (*.o), as TVM's export_library writes");
-  }
-  std::ranges::sort(objects);
-  return objects;
-}
 
 // The file of a library that this process has loaded.
 std::string path_of(const char* library) {
@@ -104,7 +66,7 @@ void link(const fs::path& folder, const fs::path& library, const fs::path& log) 
   // No start files: they serve only the destructors of a library that is unloaded.
   std::vector<std::string> command = {library_folder() + "/ld", "-shared", "--eh-frame-hdr",
                                       "-znoexecstack",          "-o",      library};
-  std::ranges::move(objects_in(folder), std::back_inserter(command));
+  std::ranges::move(linker_inputs(folder), std::back_inserter(command));
   std::ranges::transform(kSystemLibraries, std::back_inserter(command), path_of);
   const int status = run_linker(std::move(command), log);
   if (WIFSIGNALED(status)) {

@@ -93,6 +93,10 @@ class TvmFunction final : public Function {
       return {Reason::BadModule, "the job has device: {}, but {} is compiled for another: {}",
               device_name(context_.device), name_, message};
     }
+    if (message.contains("CUDA_ERROR_NO_BINARY_FOR_GPU")) {
+      return {Reason::BadModule, "the job runs on {}, but {} is compiled for another GPU: {}",
+              context_.device.description(), name_, message};
+    }
     if (kind == "TypeError" || is_kernel_check || message.contains(", loc=param[")) {
       return {Reason::BadModule, "{} does not take the shard's tensors ({}): {}", name_,
               describe_all(arguments), message};
