@@ -56,6 +56,7 @@ Json encode(const Spec& spec) {
                {"ranks", spec.ranks},
                {"ranksPerPod", spec.ranks_per_pod},
                {"device", name_of(spec.device)},
+               {"backoffLimit", spec.backoff_limit},
                {"startDeadlineSeconds", spec.start_deadline_seconds},
                {"suspend", spec.suspend}};
   encode_program(spec, json);

@@ -12,7 +12,7 @@ namespace {
 // In the order of their enumerations.
 constexpr auto kVerdicts = std::to_array<std::string_view>({"Proceed", "Wait", "Stop"});
 constexpr auto kMilestones =
-    std::to_array<std::string_view>({"Met", "Staged", "Succeeded", "Failed"});
+    std::to_array<std::string_view>({"Waiting", "Met", "Staged", "Succeeded", "Failed"});
 
 template <typename Enum, size_t kCount>
 Enum decode_name(const Json& json, const std::array<std::string_view, kCount>& names) {
@@ -73,7 +73,8 @@ void to_json(Json& json, const Progress& progress) {
           {"attempt", progress.attempt},
           {"milestone", kMilestones.at(std::to_underlying(progress.milestone))},
           {"timings", progress.timings},
-          {"report", progress.report}};
+          {"report", progress.report},
+          {"absentPods", progress.absent_pods}};
   if (progress.failure) json["failure"] = *progress.failure;
   if (progress.benchmark) json["benchmark"] = *progress.benchmark;
 }
@@ -83,7 +84,8 @@ void from_json(const Json& json, Progress& progress) {
               .attempt = json.at("attempt"),
               .milestone = decode_name<Milestone>(json.at("milestone"), kMilestones),
               .timings = json.value("timings", Timings{}),
-              .report = json.value("report", "")};
+              .report = json.value("report", ""),
+              .absent_pods = json.value("absentPods", std::vector<int>())};
   if (json.contains("failure")) progress.failure = json.at("failure").get<Failure>();
   if (json.contains("benchmark")) progress.benchmark = json.at("benchmark").get<BenchmarkResult>();
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "operator/api/json.h"
 #include "operator/api/status.h"
@@ -43,6 +44,7 @@ struct Location {
 };
 
 enum class Milestone {
+  Waiting,    // Not all ranks have met. Stop says that the attempt is given up.
   Met,        // All ranks have met.
   Staged,     // All outputs are staged. Proceed is the grant to publish them.
   Succeeded,  // All outputs and the report are published.
@@ -58,6 +60,9 @@ struct Progress {
   std::string report;                        // With Succeeded: its redacted URI, if there is one.
   std::optional<Failure> failure;            // With Failed.
   std::optional<BenchmarkResult> benchmark;  // With Succeeded.
+
+  // With Waiting: the first few pods that are late. With a failure as PodLost: that pod.
+  std::vector<int> absent_pods;
 };
 
 void to_json(Json& json, const LocateRequest& request);

@@ -67,6 +67,7 @@ struct Spec {
   std::vector<std::string> outputs;
   std::string report;  // As written; report_uri() gives the default.
   std::vector<EnvVar> env;
+  int backoff_limit = 3;
   int64_t start_deadline_seconds = 1800;
   std::optional<int64_t> active_deadline_seconds;
   std::optional<int64_t> ttl_seconds_after_finished;

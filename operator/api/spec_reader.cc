@@ -61,6 +61,7 @@ void read_ranks(const Field& field, Spec& spec) {
 }
 
 void read_lifetime(const Field& field, Spec& spec) {
+  if (const Field limit = field["backoffLimit"]) spec.backoff_limit = limit.integer(0, INT32_MAX);
   if (const Field seconds = field["startDeadlineSeconds"]) {
     spec.start_deadline_seconds = seconds.integer(1, kMaxSeconds);
   }
@@ -92,6 +93,7 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "outputs",
                     "report",
                     "env",
+                    "backoffLimit",
                     "startDeadlineSeconds",
                     "activeDeadlineSeconds",
                     "ttlSecondsAfterFinished",

@@ -62,6 +62,11 @@ Condition decode_condition(const Json& json) {
 
 std::string_view name_of(Phase phase) { return kPhases.at(std::to_underlying(phase)); }
 
+int generation_of(const Status& status, int pod_index) {
+  const auto replaced = status.replaced_pods.find(pod_index);
+  return replaced == status.replaced_pods.end() ? status.pod_generation : replaced->second;
+}
+
 const Condition* find_condition(const Status& status, std::string_view type) {
   const auto found = std::ranges::find(status.conditions, type, &Condition::type);
   return found == status.conditions.end() ? nullptr : &*found;
@@ -124,6 +129,15 @@ void to_json(Json& json, const Status& status) {
   put_text(json, "report", status.report);
   if (status.benchmark) json["benchmark"] = *status.benchmark;
   if (status.failure) json["failure"] = *status.failure;
+  if (status.failures != 0) json["failures"] = status.failures;
+  put_time(json, "restartTime", status.restart_time);
+  if (status.met_attempt != 0) json["metAttempt"] = status.met_attempt;
+  if (const auto& missing = status.missing_pod) {
+    json["missingPod"] = {{"index", missing->index}, {"since", format_micro_time(missing->since)}};
+  }
+  for (const auto& [index, generation] : status.replaced_pods) {
+    json["replacedPods"].push_back({{"index", index}, {"generation", generation}});
+  }
   if (status.pod_generation != 0) json["podGeneration"] = status.pod_generation;
   put_time(json, "scheduledTime", status.scheduled_time);
   put_text(json, "coordinator", status.coordinator);
@@ -145,6 +159,15 @@ void from_json(const Json& json, Status& status) {
   status.report = json.value("report", "");
   status.benchmark = get_optional<BenchmarkResult>(json, "benchmark");
   status.failure = get_optional<Failure>(json, "failure");
+  status.failures = json.value("failures", 0);
+  status.restart_time = get_time(json, "restartTime");
+  status.met_attempt = json.value("metAttempt", 0);
+  if (const auto missing = json.find("missingPod"); missing != json.end()) {
+    status.missing_pod = {missing->value("index", 0), get_time(*missing, "since").value_or(Time{})};
+  }
+  for (const Json& pod : json.value("replacedPods", Json::array())) {
+    status.replaced_pods[pod.value("index", 0)] = pod.value("generation", 0);
+  }
   status.pod_generation = json.value("podGeneration", 0);
   status.scheduled_time = get_time(json, "scheduledTime");
   status.coordinator = json.value("coordinator", "");

@@ -57,6 +57,14 @@ struct BenchmarkResult {
   bool operator==(const BenchmarkResult&) const = default;
 };
 
+// A pod that its peers have lost touch with, and whose fate is not known yet.
+struct MissingPod {
+  int index = 0;
+  Time since;
+
+  bool operator==(const MissingPod&) const = default;
+};
+
 struct Status {
   Phase phase = Phase::Pending;
   int attempt = 0;  // From 1; 0 until the job has been seen.
@@ -70,13 +78,22 @@ struct Status {
   std::optional<Failure> failure;
 
   // What the operator must store before it takes effect.
-  int pod_generation = 0;              // How often the pods were replaced; part of their names.
+  int failures = 0;                  // Those that count against backoffLimit.
+  std::optional<Time> restart_time;  // This attempt starts no earlier.
+  int met_attempt = 0;               // The last attempt whose ranks met.
+  std::optional<MissingPod> missing_pod;
+  int pod_generation = 0;              // Of the pods that replaced_pods does not list.
+  std::map<int, int> replaced_pods;    // Generation by index.
   std::optional<Time> scheduled_time;  // When all pods had a node: the start deadline's origin.
   std::string coordinator;             // "address:port" of this attempt's coordinator.
   bool commit_granted = false;         // This attempt may publish its outputs.
 
   bool operator==(const Status&) const = default;
 };
+
+// How many attempts had ended when the job's current pod of this index was made. It is part of the
+// pod's name.
+int generation_of(const Status& status, int pod_index);
 
 // The condition of this type, or null.
 const Condition* find_condition(const Status& status, std::string_view type);

@@ -28,6 +28,8 @@ constexpr auto kReasons = std::to_array<Row>({
     {Reason::EarlyExit, "EarlyExit", true},
     {Reason::OutOfMemory, "OutOfMemory", true},
     {Reason::PodLost, "PodLost", true},
+    {Reason::Disruption, "Disruption", true},
+    {Reason::Stall, "Stall", true},
     {Reason::StartDeadline, "StartDeadlineExceeded", false},
     {Reason::DeadlineExceeded, "DeadlineExceeded", false},
     {Reason::Interrupted, "Interrupted", false},

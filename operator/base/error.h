@@ -25,6 +25,8 @@ enum class Reason {
   EarlyExit,         // The rank exited before its work was done.
   OutOfMemory,       // An allocation failed, or the kernel ended the container.
   PodLost,           // A pod ended, vanished or dropped its connection.
+  Disruption,        // A pod was evicted or preempted, or its node was lost.
+  Stall,             // A process was stopped, and stayed so.
   StartDeadline,     // The ranks did not meet within startDeadlineSeconds.
   DeadlineExceeded,  // The job ran longer than activeDeadlineSeconds.
   Interrupted,       // The user stopped a local run.

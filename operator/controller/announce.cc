@@ -13,9 +13,11 @@ std::string ready_reason(const Status& status) {
 kube::Event entering_phase(const Status& before, const Status& after) {
   switch (after.phase) {
     case Phase::Pending:
-    case Phase::Restarting:
       return {false, before.phase == Phase::Suspended ? "Resumed" : "Started",
               fmt::format("starting attempt {}", after.attempt)};
+    case Phase::Restarting:
+      return {true, after.missing_pod ? "PodMissing" : "Restarting",
+              after.failure ? describe(*after.failure) : "the attempt failed"};
     case Phase::Running:
       return {false, "Running", fmt::format("all ranks of attempt {} have met", after.attempt)};
     case Phase::Suspended:

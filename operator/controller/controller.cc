@@ -101,12 +101,13 @@ std::optional<Time> Controller::carry_out(const Plan& plan, const Job& job, Memo
   }
   writer_.remove(job, plan.remove);
 
-  const int generation = plan.status.pod_generation;
-  if (plan.look_up && !cluster_.fetch_pod(client_, job, generation, *plan.look_up)) {
-    memory.notes.lost = as_lost({.name = pod_name(job, generation, *plan.look_up),
-                                 .generation = generation,
-                                 .index = *plan.look_up});
-    return now();
+  if (const std::optional<int> index = plan.look_up) {
+    const int generation = generation_of(plan.status, *index);
+    if (!cluster_.fetch_pod(client_, job, generation, *index)) {
+      memory.notes.lost = as_lost(
+          {.name = pod_name(job, generation, *index), .generation = generation, .index = *index});
+      return now();
+    }
   }
   if (!plan.create.empty()) {
     memory.notes.refusal = create_pods(plan, job, memory);
@@ -124,21 +125,21 @@ std::optional<Refusal> Controller::create_pods(const Plan& plan, const Job& job,
     if (auto refusal = writer_.create_secret(job)) return refusal;
     memory.secret_exists = true;
   }
-  return writer_.create(job, plan.status.pod_generation, plan.create);
+  return writer_.create(job, plan.status, plan.create);
 }
 
 Controller::Memory& Controller::recall(const std::string& key, const JobRecord& record) {
   const std::scoped_lock lock(mutex_);
   Memory& memory = memories_[key];
   if (memory.job_uid != record.job->uid) memory = {.job_uid = record.job->uid};
-  if (memory.pod_generation != record.status.pod_generation) {
-    memory.pod_generation = record.status.pod_generation;
+  if (memory.attempt != record.status.attempt) {
+    memory.attempt = record.status.attempt;
     memory.notes = {};
   }
   if (const auto erased = erased_.extract(key)) {
     for (const PodPointer& pod : erased.mapped()) {
       if (!memory.notes.lost && pod->job_uid == memory.job_uid &&
-          pod->generation == memory.pod_generation) {
+          pod->generation == generation_of(record.status, pod->index)) {
         memory.notes.lost = as_lost(*pod);
       }
     }

@@ -29,7 +29,7 @@ class Controller {
   // Kept between passes, and used only by the thread that has taken the job's key.
   struct Memory {
     std::string job_uid;
-    int pod_generation = 0;
+    int attempt = 0;
     Notes notes;
     bool secret_exists = false;
     kube::Backoff refusals{std::chrono::milliseconds(500), std::chrono::seconds(15)};

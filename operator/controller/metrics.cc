@@ -53,7 +53,7 @@ Metrics::~Metrics() = default;
 
 void Metrics::status_changed(const Status& before, const Status& after) {
   if (after.phase == before.phase) return;
-  if (after.phase == Phase::Running && after.start_time) {
+  if (before.phase == Phase::Pending && after.phase == Phase::Running && after.start_time) {
     families_->start.Observe(Seconds(now() - *after.start_time).count());
   }
   if (is_terminal(after.phase)) {

@@ -5,9 +5,15 @@
 #include "operator/controller/pod_failure.h"
 #include "operator/policy/deadlines.h"
 #include "operator/policy/lifecycle.h"
+#include "operator/policy/restarts.h"
 
 namespace rankrun::controller {
 namespace {
+
+Pods present(Pods pods) {
+  std::erase(pods, nullptr);
+  return pods;
+}
 
 class Planner {
  public:
@@ -33,20 +39,25 @@ class Planner {
   void wake_at(Time time) { plan_.wake = std::min(time, plan_.wake.value_or(time)); }
 
   void tend_pods() {
+    if (const auto loss = lost_pods(present(current_pods()), spec_, status_, now_)) {
+      policy::lose_pods(status_, spec_, loss->indices, loss->failure, now_);
+      if (!is_active()) return;
+    }
+    if (status_.missing_pod) wake_at(status_.missing_pod->since + kLongestSilence);
+
     Pods current = current_pods();
     std::vector<int> missing;
     for (int index = 0; index < std::ssize(current); ++index) {
       if (!current[index]) missing.push_back(index);
     }
-    std::erase(current, nullptr);
+    current = present(std::move(current));
 
-    if (auto failure = pod_failure(current, spec_, status_)) return fail(std::move(*failure));
     if (!missing.empty() && notes_.refusal && notes_.refusal->permanent) {
       return fail({Reason::InvalidSpec, notes_.refusal->message});
     }
     const auto has_node = [](const PodPointer& pod) { return !pod->node.empty(); };
     if (!status_.scheduled_time && missing.empty() && std::ranges::all_of(current, has_node)) {
-      status_.scheduled_time = now_;
+      status_.scheduled_time = std::max(now_, status_.restart_time.value_or(now_));
     }
     if (const auto deadline = policy::enforce_deadlines(status_, spec_, now_)) wake_at(*deadline);
     if (!is_active()) return;
@@ -59,7 +70,8 @@ class Planner {
   Pods current_pods() const {
     Pods current(pod_count(spec_));
     const auto place = [&](const PodPointer& pod) {
-      if (pod->generation == status_.pod_generation && pod->index < std::ssize(current)) {
+      if (pod->generation == generation_of(status_, pod->index) &&
+          pod->index < std::ssize(current)) {
         current[pod->index] = pod;
       }
     };
@@ -73,6 +85,8 @@ class Planner {
   void supply(std::vector<int> missing) {
     if (status_.scheduled_time) {
       plan_.look_up = missing.front();
+    } else if (status_.restart_time > now_) {
+      wake_at(*status_.restart_time);
     } else if (notes_.refusal && now_ < notes_.refusal->retry_at) {
       wake_at(notes_.refusal->retry_at);
     } else {
@@ -81,7 +95,8 @@ class Planner {
   }
 
   void explain_wait(const Pods& current, bool all_exist) {
-    if (!policy::is_starting(status_)) return;
+    if (!policy::is_starting(status_) || status_.missing_pod) return;
+    if (status_.restart_time > now_) return wake_at(*status_.restart_time);
     const Wait wait = what_is_awaited(current, all_exist, notes_.refusal, status_);
     Status explained = status_;
     policy::wait_for(explained, wait.reason, wait.message, now_);
@@ -108,8 +123,9 @@ class Planner {
 
   std::optional<Time> removal_time(const PodRecord& pod) const {
     // A pod of a later generation shows that the job, not the pod, is out of date.
-    if (pod.deleting || pod.generation > status_.pod_generation) return std::nullopt;
-    if (pod.generation < status_.pod_generation || status_.phase == Phase::Suspended) return now_;
+    const int generation = generation_of(status_, pod.index);
+    if (pod.deleting || pod.generation > generation) return std::nullopt;
+    if (pod.generation < generation || status_.phase == Phase::Suspended) return now_;
     if (!is_terminal(status_.phase) || pod.finished) return std::nullopt;
 
     // A pod that shows as starting may have run already: the kubelet reports late.

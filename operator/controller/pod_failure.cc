@@ -1,5 +1,7 @@
 #include "operator/controller/pod_failure.h"
 
+#include <algorithm>
+
 namespace rankrun::controller {
 namespace {
 
@@ -23,6 +25,23 @@ std::optional<Failure> failure_of(const PodRecord& pod, const Spec& spec, const 
   return std::nullopt;
 }
 
+// A node that only Kubernetes misses may be computing well: then its peers' word decides.
+std::optional<Failure> silence_of(const PodRecord& pod, const Status& status, bool none_can_tell,
+                                  Time now) {
+  const bool missed = status.missing_pod && status.missing_pod->index == pod.index;
+  if (pod.node_lost && (missed || none_can_tell || status.phase != Phase::Running)) {
+    return Failure{Reason::Disruption, "the pod's node does not answer", {}, pod.name, pod.node};
+  }
+  if (missed && now >= status.missing_pod->since + kLongestSilence) {
+    return Failure{Reason::PodLost,
+                   "the pod answers neither its peers nor the operator, though its node does",
+                   {},
+                   pod.name,
+                   pod.node};
+  }
+  return std::nullopt;
+}
+
 // What a worker says when a peer has gone.
 bool is_echo(const Failure& failure, const PodRecord& pod) {
   return failure.reason == Reason::CollectiveError ||
@@ -31,14 +50,23 @@ bool is_echo(const Failure& failure, const PodRecord& pod) {
 
 }  // namespace
 
-std::optional<Failure> pod_failure(const Pods& pods, const Spec& spec, const Status& status) {
-  std::optional<Failure> echo;
+std::optional<Loss> lost_pods(const Pods& pods, const Spec& spec, const Status& status, Time now) {
+  const bool none_can_tell =
+      std::ranges::all_of(pods, [](const PodPointer& pod) { return pod->node_lost; });
+  std::optional<Loss> loss;
+  bool has_cause = false;
   for (const PodPointer& pod : pods) {
     std::optional<Failure> failure = failure_of(*pod, spec, status);
-    if (failure && !is_echo(*failure, *pod)) return failure;
-    if (!echo) echo = std::move(failure);
+    if (!failure) failure = silence_of(*pod, status, none_can_tell, now);
+    if (!failure) continue;
+    if (!loss) loss = {.failure = *failure};
+    loss->indices.push_back(pod->index);
+    if (!has_cause && !is_echo(*failure, *pod)) {
+      loss->failure = std::move(*failure);
+      has_cause = true;
+    }
   }
-  return echo;
+  return loss;
 }
 
 }  // namespace rankrun::controller

@@ -114,9 +114,13 @@ std::optional<Failure> failure_of(const Json& pod, const Json& worker, const Pod
   const bool worker_failed = integer(terminated, {"exitCode"}) != 0;
 
   // What was done to the pod explains how its worker ended, so it comes first.
-  const Json& disruption = item_with(field(status, {"conditions"}), "type", "DisruptionTarget");
-  if (text(disruption, {"status"}) == "True" && (record.deleting || failed || worker_failed)) {
-    return lost(explanation(disruption));
+  for (const char* type : {"DisruptionTarget", "TerminationTarget"}) {  // The second is Kueue's.
+    const Json& disruption = item_with(field(status, {"conditions"}), "type", type);
+    if (text(disruption, {"status"}) == "True" && (record.deleting || failed || worker_failed)) {
+      Failure failure = lost(explanation(disruption));
+      failure.reason = Reason::Disruption;
+      return failure;
+    }
   }
   if (record.deleting) return std::nullopt;
   if (failed && status.contains("reason")) return lost(explanation(status));
@@ -139,6 +143,14 @@ std::optional<Failure> failure_of(const Json& pod, const Json& worker, const Pod
   return lost("it failed before its worker ran");
 }
 
+// The node controller takes back Ready alone; the kubelet would give a reason.
+bool is_on_lost_node(const Json& pod) {
+  const Json& conditions = field(pod, {"status", "conditions"});
+  const Json& ready = item_with(conditions, "type", "Ready");
+  return text(ready, {"status"}) == "False" && text(ready, {"reason"}).empty() &&
+         text(item_with(conditions, "type", "ContainersReady"), {"status"}) == "True";
+}
+
 bool is_finished(const Json& pod) {
   const std::string phase = text(pod, {"status", "phase"});
   const Json& containers = field(pod, {"status", "containerStatuses"});
@@ -157,6 +169,7 @@ PodRecord read_pod(const Json& object) {
                    .node = text(object, {"spec", "nodeName"}),
                    .deleting = !field(object, {"metadata", "deletionTimestamp"}).is_null(),
                    .finished = is_finished(object),
+                   .node_lost = is_on_lost_node(object),
                    .exited_well = integer(worker, {"terminated", "exitCode"}, -1) == 0};
   read_owner(object, record);
   const auto [obstacle, message] = obstacle_of(object, worker);

@@ -23,6 +23,7 @@ struct PodRecord {
 
   bool deleting = false;
   bool finished = false;     // None of its containers runs, or ever will.
+  bool node_lost = false;    // Kubernetes has stopped hearing from its node.
   bool exited_well = false;  // The worker exited with 0.
 
   Obstacle obstacle = Obstacle::None;

@@ -78,10 +78,11 @@ std::optional<Refusal> PodWriter::create_secret(const Job& job) const {
   });
 }
 
-std::optional<Refusal> PodWriter::create(const Job& job, int generation,
+std::optional<Refusal> PodWriter::create(const Job& job, const Status& status,
                                          std::span<const int> indices) const {
   return refusal_of("a pod", [&] {
-    write_batch(indices.size(), [&](size_t i) { create_one(job, generation, indices[i]); });
+    write_batch(indices.size(),
+                [&](size_t i) { create_one(job, generation_of(status, indices[i]), indices[i]); });
   });
 }
 

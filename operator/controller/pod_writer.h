@@ -21,7 +21,8 @@ class PodWriter {
             std::string installation_key);
 
   std::optional<Refusal> create_secret(const Job& job) const;
-  std::optional<Refusal> create(const Job& job, int generation, std::span<const int> indices) const;
+  std::optional<Refusal> create(const Job& job, const Status& status,
+                                std::span<const int> indices) const;
   void remove(const Job& job, const Pods& pods) const;
 
  private:

@@ -43,6 +43,10 @@ Wait what_is_awaited(const Pods& pods, bool all_exist, const std::optional<Refus
   };
   const PodRecord& pod = **std::ranges::max_element(pods, {}, weight);
   const Row& row = *std::ranges::find(kObstacles, pod.obstacle, &Row::obstacle);
+  // The coordinator may have named the ranks that are late.
+  if (pod.obstacle == Obstacle::None && ready != nullptr && ready->reason == row.reason) {
+    return {row.reason, ready->message};
+  }
   return {row.reason,
           pod.obstacle_message.empty() ? std::string(row.message) : pod.obstacle_message};
 }

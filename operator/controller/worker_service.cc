@@ -27,26 +27,29 @@ WorkerService::WorkerService(kube::Client client, Cluster& cluster, Metrics& met
       installation_key_(std::move(installation_key)) {}
 
 Location WorkerService::locate(const LocateRequest& request) {
-  Location location = answer(request.caller, [&](Status& status, const PodRecord& pod) -> Location {
-    if (pod.deleting) return stop("this pod is being deleted");
-    // Until then the controller may make a pod again, which must not find an attempt under way.
-    if (!status.scheduled_time && status.phase != Phase::Suspended && !is_terminal(status.phase)) {
-      return {Verdict::Wait, "not all of the job's pods have a node"};
-    }
-    return policy::locate(status, request, installation_key_);
-  });
+  Location location = answer(
+      request.caller, [&](Status& status, const Spec& spec, const PodRecord& pod) -> Location {
+        if (pod.deleting) return stop("this pod is being deleted");
+        // Until then the controller may make a pod again, which must not find an attempt under way.
+        if (!status.scheduled_time && status.phase != Phase::Suspended &&
+            !is_terminal(status.phase)) {
+          return {Verdict::Wait, "not all of the job's pods have a node"};
+        }
+        return policy::locate(status, spec, request, installation_key_, now());
+      });
   metrics_.worker_answered("locate", location.verdict);
   return location;
 }
 
 Verdict WorkerService::advance(const Progress& progress) {
-  const Location location = answer(progress.caller, [&](Status& status, const PodRecord& pod) {
-    // The deletion is why such a pod fails, and the controller reports that.
-    if (pod.deleting && progress.milestone != Milestone::Succeeded) {
-      return stop("this pod is being deleted");
-    }
-    return Location{policy::advance(status, progress, now())};
-  });
+  const Location location =
+      answer(progress.caller, [&](Status& status, const Spec& spec, const PodRecord& pod) {
+        // The deletion is why such a pod fails, and the controller reports that.
+        if (pod.deleting && progress.milestone != Milestone::Succeeded) {
+          return stop("this pod is being deleted");
+        }
+        return Location{policy::advance(status, spec, progress, now())};
+      });
   metrics_.worker_answered("advance", location.verdict);
   return location.verdict;
 }
@@ -63,12 +66,12 @@ Location WorkerService::answer(const Caller& caller, const Rule& rule) {
     Location location = stop("the job has been deleted");
     if (record && record->job->uid == caller.job_uid && !record->deleting) {
       Status status = record->status;
+      const int generation = generation_of(status, caller.pod_index);
       const PodPointer pod =
-          cached
-              ? cluster_.pod_of(*record->job, status.pod_generation, caller.pod_index)
-              : cluster_.fetch_pod(client_, *record->job, status.pod_generation, caller.pod_index);
+          cached ? cluster_.pod_of(*record->job, generation, caller.pod_index)
+                 : cluster_.fetch_pod(client_, *record->job, generation, caller.pod_index);
       location = pod && pod->uid == caller.pod_uid
-                     ? rule(status, *pod)
+                     ? rule(status, record->job->spec, *pod)
                      : stop("this pod is not one of the job's current pods");
       if (status != record->status) {
         if (cluster_.store_status(client_, *record, status)) return location;

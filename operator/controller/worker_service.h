@@ -21,7 +21,7 @@ class WorkerService : public link::Handler {
 
  private:
   // Gives the answer to a current pod of the job, and may change the status.
-  using Rule = std::function<Location(Status& status, const PodRecord& pod)>;
+  using Rule = std::function<Location(Status&, const Spec& status, const PodRecord& pod)>;
 
   Location answer(const Caller& caller, const Rule& rule);
 

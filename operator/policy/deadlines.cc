@@ -10,7 +10,7 @@ namespace {
 using std::chrono::seconds;
 
 std::optional<Time> start_deadline(const Status& status, const Spec& spec) {
-  if (!is_starting(status) || !status.scheduled_time) return std::nullopt;
+  if (!is_starting(status) || status.missing_pod || !status.scheduled_time) return std::nullopt;
   return *status.scheduled_time + seconds(spec.start_deadline_seconds);
 }
 

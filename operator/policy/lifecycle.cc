@@ -13,7 +13,7 @@ namespace {
 // Never negative, though another replica's clock may have set the start.
 void record_since_start(Status& status, const char* stage, Time now) {
   if (!status.start_time) return;
-  status.timings[stage] = std::max(0.0, Seconds(now - *status.start_time).count());
+  status.timings.try_emplace(stage, std::max(0.0, Seconds(now - *status.start_time).count()));
 }
 
 void start(Status& status, Time now) {
@@ -27,12 +27,14 @@ void start(Status& status, Time now) {
 
 void suspend(Status& status, Time now) {
   if (status.start_time) {
-    ++status.attempt;
-    ++status.pod_generation;
+    status.pod_generation = status.attempt++;
+    status.replaced_pods.clear();
   }
   status.phase = Phase::Suspended;
   status.start_time.reset();
   status.scheduled_time.reset();
+  status.restart_time.reset();
+  status.missing_pod.reset();
   status.coordinator.clear();
   status.timings.clear();
   set_condition(status, "Ready", false, "Suspended", "The job is suspended.", now);
@@ -43,6 +45,7 @@ void finish(Status& status, Phase phase, std::string_view reason, std::string_vi
             Time now) {
   status.phase = phase;
   status.completion_time = now;
+  status.missing_pod.reset();
   status.coordinator.clear();
   record_since_start(status, "total", now);
   set_condition(status, "Ready", false, "Finished", "The job has ended.", now);
@@ -71,8 +74,9 @@ void wait_for(Status& status, std::string_view reason, std::string_view message,
 }
 
 void meet(Status& status, Time now) {
-  if (!is_starting(status)) return;
+  if (!is_starting(status) || status.missing_pod) return;
   status.phase = Phase::Running;
+  status.met_attempt = status.attempt;
   record_since_start(status, "start", now);
   set_condition(status, "Ready", true, "RanksMet", "All ranks have met.", now);
 }

@@ -1,8 +1,14 @@
 #include "operator/policy/workers.h"
 
+#include <algorithm>
+#include <array>
+
+#include <fmt/ranges.h>
+
 #include "operator/api/credentials.h"
 #include "operator/api/limits.h"
 #include "operator/policy/lifecycle.h"
+#include "operator/policy/restarts.h"
 
 namespace rankrun::policy {
 namespace {
@@ -13,18 +19,48 @@ bool repeats_ending(const Status& status, const Progress& progress) {
   return progress.milestone == (succeeded ? Milestone::Succeeded : Milestone::Failed);
 }
 
-Failure failure_in(const Progress& progress) {
-  return progress.failure.value_or(Failure{
-      .message = fmt::format("pod {} failed and gave no cause", progress.caller.pod_index)});
+void take_failure(Status& status, const Spec& spec, const Progress& progress, Time now) {
+  const int caller = progress.caller.pod_index;
+  Failure failure = progress.failure.value_or(
+      Failure{.message = fmt::format("pod {} failed and gave no cause", caller)});
+  const std::vector<int>& absent = progress.absent_pods;
+  if (absent.empty() || absent.front() < 0 || absent.front() >= pod_count(spec)) {
+    end_attempt(status, spec, std::move(failure), now);
+  } else if (!status.missing_pod) {
+    miss_pod(status, absent.front(), std::move(failure), now);
+  }
+}
+
+void name_late_ranks(Status& status, const Spec& spec, const std::vector<int>& pods, Time now) {
+  // Whatever keeps a pod from running says more.
+  const Condition* ready = find_condition(status, "Ready");
+  const std::array vague = {"Starting", "Restarting", "BackOff", "WaitingForRanks"};
+  if (pods.empty() || ready == nullptr || !std::ranges::contains(vague, ready->reason)) return;
+  std::vector<std::string> names;
+  for (const int pod : pods) {
+    const auto [first, count] = ranks_of_pod(spec, std::clamp(pod, 0, pod_count(spec) - 1));
+    names.push_back(count == 1
+                        ? fmt::format("rank {} (pod {})", first, pod)
+                        : fmt::format("ranks {} to {} (pod {})", first, first + count - 1, pod));
+  }
+  wait_for(status, "WaitingForRanks", fmt::format("Still waiting for {}.", fmt::join(names, ", ")),
+           now);
 }
 
 }  // namespace
 
-Location locate(Status& status, const LocateRequest& request, std::string_view installation_key) {
+Location locate(Status& status, const Spec& spec, const LocateRequest& request,
+                std::string_view installation_key, Time now) {
   const Caller& caller = request.caller;
+  // The pod is well, so it was only the connection.
+  if (status.missing_pod && status.missing_pod->index == caller.pod_index) {
+    end_attempt(status, spec, status.failure.value_or(Failure{Reason::PodLost}), now);
+  }
   if (is_terminal(status.phase)) return {Verdict::Stop, "the job has ended"};
   if (status.phase == Phase::Suspended) return {Verdict::Stop, "the job is suspended"};
   if (status.attempt == 0) return {Verdict::Wait, "the job has not started yet"};
+  if (status.missing_pod) return {Verdict::Wait, "a pod is missing"};
+  if (status.restart_time > now) return {Verdict::Wait, "the next attempt is not due yet"};
   if (request.listening.size() > kMaxStatusNameBytes) {
     return {Verdict::Stop, "the coordinator's address is too long"};
   }
@@ -40,7 +76,7 @@ Location locate(Status& status, const LocateRequest& request, std::string_view i
           .attempt_key = caller.pod_index == 0 ? key : ""};
 }
 
-Verdict advance(Status& status, const Progress& progress, Time now) {
+Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time now) {
   const bool current = progress.attempt == status.attempt && status.phase != Phase::Suspended;
   const bool entitled = progress.caller.pod_index == 0 || progress.milestone == Milestone::Failed;
   if (!current || !entitled || status.attempt == 0) return Verdict::Stop;
@@ -49,10 +85,15 @@ Verdict advance(Status& status, const Progress& progress, Time now) {
   }
 
   switch (progress.milestone) {
+    case Milestone::Waiting:
+      if (status.missing_pod) return Verdict::Stop;
+      name_late_ranks(status, spec, progress.absent_pods, now);
+      break;
     case Milestone::Met:
       meet(status, now);
       break;
     case Milestone::Staged:
+      if (status.missing_pod) return Verdict::Stop;
       meet(status, now);  // A coordinator need not wait for the answer to Met.
       status.commit_granted = true;
       break;
@@ -62,7 +103,7 @@ Verdict advance(Status& status, const Progress& progress, Time now) {
       status.benchmark = progress.benchmark;
       break;
     case Milestone::Failed:
-      fail(status, failure_in(progress), now);
+      take_failure(status, spec, progress, now);
       break;
   }
   return Verdict::Proceed;

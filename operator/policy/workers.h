@@ -3,14 +3,16 @@
 #include <string_view>
 
 #include "operator/api/messages.h"
+#include "operator/api/spec.h"
 #include "operator/api/status.h"
 
 // How supervisors are answered. The caller has checked that the request is signed and comes from
 // one of the job's current pods, and stores any change to `status` before it sends the answer.
 namespace rankrun::policy {
 
-Location locate(Status& status, const LocateRequest& request, std::string_view installation_key);
+Location locate(Status& status, const Spec& spec, const LocateRequest& request,
+                std::string_view installation_key, Time now);
 
-Verdict advance(Status& status, const Progress& progress, Time now);
+Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time now);
 
 }  // namespace rankrun::policy

@@ -33,6 +33,7 @@ VALUES = {
     "outputs": (["a"], ["b"]),
     "report": ("a", "b"),
     "env": ([{"name": "A", "value": "sesame"}], [{"name": "A", "value": "b"}]),
+    "backoffLimit": (1, 2),
     "startDeadlineSeconds": (1, 2),
     "activeDeadlineSeconds": (1, 2),
     "ttlSecondsAfterFinished": (1, 2),
@@ -66,12 +67,13 @@ def failed_job(api, create, tmp_path):
 
 
 def test_defaults(api, create):
-    assert api.request("GET", create())[1]["spec"] == {
+    assert api.request("GET", create(backoffLimit=None))[1]["spec"] == {
         "module": "m.so",
         "function": "main",
         "ranks": 1,
         "ranksPerPod": 1,
         "device": "cpu",
+        "backoffLimit": 3,
         "startDeadlineSeconds": 1800,
         "suspend": False,
     }

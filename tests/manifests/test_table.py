@@ -100,6 +100,7 @@ FIELDS = {
     "roomy pod": good(job(ranks=2, ranksPerPod=8)),
     "device in capitals": bad(job(device="CUDA"), 'spec.device: unsupported value "CUDA"; did you'),
     "quoted suspend": bad(job(suspend="true"), "spec.suspend: must be a boolean, not a string"),
+    "negative backoffLimit": bad(job(backoffLimit=-1), "spec.backoffLimit: must be at least 0"),
     "no time to start": bad(job(startDeadlineSeconds=0), "spec.startDeadlineSeconds: must be at"),
     "no time to run": bad(job(activeDeadlineSeconds=0), "spec.activeDeadlineSeconds: must be at"),
     "negative TTL": bad(job(ttlSecondsAfterFinished=-1), "spec.ttlSecondsAfterFinished: must be"),

@@ -72,6 +72,11 @@ Tensor env_value() {
   if (fault == "exit0") std::exit(0);
   if (fault == "exit3") std::exit(3);
   if (fault == "kill") std::raise(SIGKILL);
+  if (fault == "stop") std::raise(SIGSTOP);
+  if (fault == "hog") {
+    const Tensor gibibyte = rankrun::empty<int8_t>({1 << 30});
+    std::fill_n(rankrun::data<int8_t>(gibibyte), gibibyte.numel(), 1);
+  }
   throw std::invalid_argument("the fault " + fault + " did not end the rank");
 }
 
@@ -80,6 +85,20 @@ Tensors fail(const Tensors& arguments) {
   if (rankrun::rank() == std::stoi(variable("PROBE_RANK"))) commit(variable("PROBE_FAULT"));
   rankrun::world().all_reduce(rankrun::empty<int32_t>({1}));
   return arguments;
+}
+
+// Spoils its argument by adding 1, and returns the sum over all ranks and whoami. In the first
+// PROBE_ATTEMPTS attempts, it commits PROBE_FAULT on PROBE_RANK, or with the fault "hold", holds.
+Tensors recover(const Tensor& tensor) {
+  in_place(tensor);
+  if (rankrun::attempt() <= std::stoi(variable("PROBE_ATTEMPTS"))) {
+    if (variable("PROBE_FAULT") == "hold") {
+      hold({});
+    } else {
+      fail({});
+    }
+  }
+  return {rankrun::world().all_reduce(tensor), whoami()};
 }
 
 // Views of a matrix: its transpose, all but its first row, and its first row three times.
@@ -105,6 +124,7 @@ EXPORT_VARIADIC(fail, fail);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(whoami, whoami);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(in_place, in_place);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(env_value, env_value);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(recover, recover);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(views, views);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(not_a_tensor, not_a_tensor);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(null_tensor, null_tensor);

@@ -34,7 +34,11 @@ class Run:
 
 
 def manifest(name="job", **spec):
-    """A RankJob. `env` may be a dict, and paths may be Path objects."""
+    """A RankJob. `env` may be a dict, and paths may be Path objects.
+
+    It does not restart unless `backoffLimit` is given; None gives that field's default.
+    """
+    spec.setdefault("backoffLimit", 0)
     if isinstance(spec.get("env"), dict):
         spec["env"] = [{"name": key, "value": str(value)} for key, value in spec["env"].items()]
     job = {"apiVersion": "rankrun.dev/v1alpha1", "kind": "RankJob", "metadata": {"name": name}}

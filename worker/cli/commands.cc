@@ -38,7 +38,8 @@ std::vector<Job> read_manifest(const std::string& path) {
 }
 
 void print_outcome(const Job& job, const Status& status) {
-  if (status.failure) return say("{}: failed: {}", job.name, describe(*status.failure));
+  if (status.phase == Phase::Failed)
+    return say("{}: failed: {}", job.name, describe(*status.failure));
   say("{}: succeeded in {:.2f} s", job.name,
       Seconds(*status.completion_time - *status.start_time).count());
   if (const auto& timed = status.benchmark) {

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <csignal>
-#include <deque>
 #include <filesystem>
+#include <map>
 
 #include "operator/api/credentials.h"
 #include "operator/api/worker_env.h"
@@ -16,6 +16,7 @@
 #include "worker/cli/local_operator.h"
 #include "worker/rank/programs.h"
 #include "worker/rendezvous/message.h"
+#include "worker/rendezvous/ticker.h"
 #include "worker/supervisor/log.h"
 #include "worker/supervisor/process.h"
 #include "worker/supervisor/signals.h"
@@ -38,6 +39,15 @@ std::string host_name() {
   return machine.nodename;
 }
 
+struct LocalPod {
+  LocalPod(const Process::Options& options, Fd file)
+      : supervisor(options), failure_file(std::move(file)) {}
+
+  Process supervisor;
+  Fd failure_file;
+  StopWatcher watcher;
+};
+
 class Launcher {
  public:
   explicit Launcher(Job job)
@@ -52,15 +62,15 @@ class Launcher {
     const int pods = pod_count(job_.spec);
     say("{}: starting {} in {}", job_.name, counted(job_.spec.ranks, "rank"),
         counted(pods, "local pod"));
-    const Fd job_file = memory_file(encode_worker_job(job_));
-    for (int pod = 0; pod < pods; ++pod) start_supervisor(pod, job_file);
+    for (int pod = 0; pod < pods; ++pod) start_supervisor(pod);
     watch_deadlines();
-    loop_.run_until([this] { return ended_ == supervisors_.size(); });
+    const Ticker ticker(loop_, [this] { end_stopped_supervisors(); });
+    loop_.run_until([this] { return pods_.empty(); });
     return operator_.status();
   }
 
  private:
-  void start_supervisor(int pod, const Fd& job_file) {
+  void start_supervisor(int pod) {
     namespace env = worker_env;
     Environment environment = own_environment();
     environment[env::kJobFile] = "/proc/self/fd/3";
@@ -73,23 +83,33 @@ class Launcher {
     environment[env::kNodeName] = host_name();
     environment[env::kWorkFolder] = work_folder(pod);
     environment[env::kFailureFile] = "/proc/self/fd/4";
-    const Fd& failure_file = failure_files_.emplace_back(memory_file(""));
-    supervisors_.emplace_back(Process::Options{
+    Fd failure_file = memory_file("");
+    const Process::Options options{
         .arguments = {rankrun_program(), "worker", "--launcher", std::to_string(::getpid())},
         .environment = std::move(environment),
-        .descriptors = {job_file.get(), failure_file.get()}});
+        .descriptors = {job_file_.get(), failure_file.get()}};
+    pods_.try_emplace(pod, options, std::move(failure_file));
   }
 
-  std::string pod_name(size_t pod) const { return fmt::format("{}-{}", job_.name, pod); }
+  std::string pod_name(int pod) const { return fmt::format("{}-{}", job_.name, pod); }
 
-  std::string work_folder(size_t pod) const {
+  std::string work_folder(int pod) const {
     return std::filesystem::temp_directory_path() / fmt::format("rankrun-{}-{}", job_.uid, pod);
   }
 
   void on_progress() {
-    if (operator_.status().phase == Phase::Running && !std::exchange(has_met_, true)) {
-      say("{}: all ranks have met", job_.name);
+    const Status status = operator_.status();
+    if (status.attempt != shown_.attempt && status.phase != Phase::Failed) {
+      say("{}: restarting as attempt {}: {}", job_.name, status.attempt, describe(*status.failure));
+      watch_deadlines();
     }
+    if (status.met_attempt != shown_.met_attempt) say("{}: all ranks have met", job_.name);
+    const Condition* ready = find_condition(status, "Ready");
+    const Condition* earlier = find_condition(shown_, "Ready");
+    if (ready->reason == "WaitingForRanks" && (earlier == nullptr || *ready != *earlier)) {
+      say("{}: {}", job_.name, ready->message);
+    }
+    shown_ = status;
   }
 
   void watch_deadlines() {
@@ -109,23 +129,37 @@ class Launcher {
   }
 
   void reap() {
-    for (size_t pod = 0; pod < supervisors_.size(); ++pod) {
-      if (supervisors_[pod].has_ended()) continue;
-      const std::optional<int> status = supervisors_[pod].poll();
-      if (!status) continue;
-      ++ended_;
-      std::error_code ignored;
-      std::filesystem::remove_all(work_folder(pod), ignored);
-      if (is_terminal(operator_.status().phase)) continue;
-
-      operator_.fail(cause_of_exit(pod, *status));
-      stop_supervisors();
+    for (int index = 0; index < pod_count(job_.spec); ++index) {
+      const auto pod = pods_.find(index);
+      if (pod == pods_.end()) continue;
+      if (const std::optional<int> status = pod->second.supervisor.poll()) replace(index, *status);
     }
   }
 
-  Failure cause_of_exit(size_t pod, int wait_status) const {
-    const std::string last_words =
-        read_file(fmt::format("/proc/self/fd/{}", failure_files_[pod].get()), kMaxMessageBytes);
+  void end_stopped_supervisors() {
+    std::map<int, int> stopped;
+    for (auto& [index, pod] : pods_) {
+      if (const auto status = pod.watcher.check(pod.supervisor.id())) stopped[index] = *status;
+    }
+    for (const auto& [index, status] : stopped) replace(index, status);
+  }
+
+  void replace(int pod, int wait_status) {
+    const Failure cause = cause_of_exit(pod, wait_status);
+    pods_.erase(pod);
+    std::error_code ignored;
+    std::filesystem::remove_all(work_folder(pod), ignored);
+    if (is_terminal(operator_.status().phase)) return;
+
+    operator_.lose_pod(pod, cause);
+    if (is_terminal(operator_.status().phase)) return stop_supervisors();
+    on_progress();
+    start_supervisor(pod);
+  }
+
+  Failure cause_of_exit(int pod, int wait_status) const {
+    const std::string last_words = read_file(
+        fmt::format("/proc/self/fd/{}", pods_.at(pod).failure_file.get()), kMaxMessageBytes);
     if (WIFEXITED(wait_status) && !last_words.empty()) return decode_failure(last_words);
     Failure failure = failure_of(wait_status);
     failure.reason = Reason::PodLost;
@@ -137,19 +171,18 @@ class Launcher {
 
   // A supervisor passes the first SIGTERM on to its ranks, and kills them at the second.
   void stop_supervisors() {
-    for (const Process& supervisor : supervisors_) supervisor.signal(SIGTERM);
+    for (const auto& [index, pod] : pods_) pod.supervisor.signal(SIGTERM);
     grace_timer_ = loop_.after(kGracePeriod, [this] { stop_supervisors(); });
   }
 
   const Job job_;
+  const Fd job_file_ = memory_file(encode_worker_job(job_));
   EventLoop loop_;
   Signals signals_;
   LocalOperator operator_;
   link::Server server_;
-  std::vector<Fd> failure_files_;
-  std::deque<Process> supervisors_;
-  size_t ended_ = 0;
-  bool has_met_ = false;
+  std::map<int, LocalPod> pods_;  // Those that have not ended.
+  Status shown_{.attempt = 1};
   EventLoop::Handle deadline_timer_;
   EventLoop::Handle grace_timer_;
 };

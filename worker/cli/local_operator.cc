@@ -3,6 +3,7 @@
 #include "operator/base/crypto.h"
 #include "operator/policy/deadlines.h"
 #include "operator/policy/lifecycle.h"
+#include "operator/policy/restarts.h"
 #include "operator/policy/workers.h"
 
 namespace rankrun {
@@ -26,6 +27,12 @@ void LocalOperator::fail(Failure failure) {
   policy::fail(status_, std::move(failure), now());
 }
 
+void LocalOperator::lose_pod(int index, Failure failure) {
+  const std::lock_guard lock(mutex_);
+  policy::lose_pods(status_, spec_, {&index, 1}, std::move(failure), now());
+  status_.scheduled_time = std::max(now(), status_.restart_time.value_or(Time{}));
+}
+
 std::optional<Time> LocalOperator::enforce_deadlines() {
   const std::lock_guard lock(mutex_);
   return policy::enforce_deadlines(status_, spec_, now());
@@ -33,12 +40,13 @@ std::optional<Time> LocalOperator::enforce_deadlines() {
 
 Location LocalOperator::locate(const LocateRequest& request) {
   const std::lock_guard lock(mutex_);
-  return policy::locate(status_, request, installation_key_);
+  if (status_.missing_pod) on_progress_();
+  return policy::locate(status_, spec_, request, installation_key_, now());
 }
 
 Verdict LocalOperator::advance(const Progress& progress) {
   const std::lock_guard lock(mutex_);
-  const Verdict verdict = policy::advance(status_, progress, now());
+  const Verdict verdict = policy::advance(status_, spec_, progress, now());
   on_progress_();
   return verdict;
 }

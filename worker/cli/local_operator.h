@@ -13,13 +13,16 @@ namespace rankrun {
 // safe to use from any thread.
 class LocalOperator final : public link::Handler {
  public:
-  // `on_progress` is called, on a server thread, after a supervisor has changed the status.
+  // `on_progress` is called, on a server thread, after a supervisor may have changed the status.
   LocalOperator(Spec spec, std::function<void()> on_progress);
 
   const std::string& installation_key() const { return installation_key_; }
   Status status() const;
 
   void fail(Failure failure);
+
+  // A supervisor has ended. Unless that ends the job, the caller starts another.
+  void lose_pod(int index, Failure failure);
 
   // Fails the job if a deadline has passed, or else returns when the next one falls.
   std::optional<Time> enforce_deadlines();

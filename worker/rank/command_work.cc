@@ -17,6 +17,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
+int wait_for_program(pid_t child) {
+  StopWatcher watcher;
+  while (true) {
+    // Without WNOWAIT the watcher would not see the stop.
+    siginfo_t state{};
+    checked(TEMP_FAILURE_RETRY(::waitid(P_PID, child, &state, WEXITED | WSTOPPED | WNOWAIT)),
+            "wait for the command");
+    if (int status = 0; ::waitpid(child, &status, WNOHANG) == child) return status;
+    ::sleep(1);
+    if (const std::optional<int> stopped = watcher.check(child)) return *stopped;
+  }
+}
+
 // Runs the program in the rank's process group, and returns its wait status.
 int run_program(const std::string& path, const std::vector<std::string>& words, int pmi_fd) {
   const std::vector<char*> arguments = c_strings(words);
@@ -34,10 +47,9 @@ int run_program(const std::string& path, const std::vector<std::string>& words, 
   }
   childs_refusal = Fd();
 
-  int status = 0;
-  checked(TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)), "wait for the command");
+  const int status = wait_for_program(child);
   std::signal(SIGTERM, SIG_DFL);
-  if (int code = 0; ::read(refusal.get(), &code, sizeof code) > 0) {
+  if (int code = 0; WIFEXITED(status) && ::read(refusal.get(), &code, sizeof code) > 0) {
     throw Error(Reason::BadModule, "cannot run {}: {}{}", path, errno_text(code),
                 code == ENOENT ? "; its interpreter is missing, or its #! line ends in CR LF" : "");
   }

@@ -37,7 +37,12 @@ class ModuleWork final : public Work {
       const std::string place = fmt::format("parameters-{}", program_.parameters.size());
       program_.parameters.emplace_back(scope, local_file(task_.setup, locate(uri), place));
     }
-    if (task_.input) arguments_ = fetch_shard(*task_.input);
+    if (task_.input) {
+      const std::string kept =
+          fmt::format("{}/shard-{}", task_.setup.work_folder, task_.placement.rank);
+      arguments_ = job_.spec.backoff_limit > 0 ? fetch_shard_once(*task_.input, kept)
+                                               : fetch_shard(*task_.input);
+    }
     for (Tensor& argument : arguments_) argument = device_->to_device(argument);
   }
 

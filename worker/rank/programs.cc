@@ -11,6 +11,8 @@
 namespace rankrun {
 namespace {
 
+constexpr int kStoppedTicks = 10;
+
 std::string signal_name(int signal) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
@@ -48,7 +50,21 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
+std::optional<int> StopWatcher::check(pid_t child) {
+  siginfo_t state{};
+  ::waitid(P_PID, child, &state, WSTOPPED | WNOHANG | WNOWAIT);
+  ticks_ = state.si_pid == 0 ? 0 : ticks_ + 1;
+  if (ticks_ != kStoppedTicks) return std::nullopt;
+  return W_STOPCODE(state.si_status);
+}
+
 Failure failure_of(int wait_status) {
+  if (WIFSTOPPED(wait_status)) {
+    const std::string name = signal_name(WSTOPSIG(wait_status));
+    return {.reason = Reason::Stall,
+            .message = fmt::format("has been stopped by {} for {} s", name, kStoppedTicks),
+            .signal = name};
+  }
   if (WIFSIGNALED(wait_status)) {
     const int signal = WTERMSIG(wait_status);
     const std::string name = signal_name(signal);

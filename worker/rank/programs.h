@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,8 +19,19 @@ std::string find_program(const std::string& name, std::string_view search_path, 
 // Pointers into `strings` with a null at the end, as exec takes them.
 std::vector<char*> c_strings(const std::vector<std::string>& strings);
 
-// What a wait status says of a process that should not have ended so: a Signal or an EarlyExit. The
-// message continues a sentence whose subject is the process.
+// Notices a child that a signal has stopped and that stays so. One held by a debugger is let be.
+class StopWatcher {
+ public:
+  // Call it once a second. Once the child has been stopped for long, gives a wait status that says
+  // so.
+  std::optional<int> check(pid_t child);
+
+ private:
+  int ticks_ = 0;
+};
+
+// What a wait status says of a process that should not have ended so: a Signal, an EarlyExit or a
+// Stall. The message continues a sentence whose subject is the process.
 Failure failure_of(int wait_status);
 
 }  // namespace rankrun

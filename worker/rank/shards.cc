@@ -1,5 +1,8 @@
 #include "worker/rank/shards.h"
 
+#include <filesystem>
+#include <fstream>
+
 #include "operator/base/error.h"
 #include "worker/tensor/shard.h"
 
@@ -17,6 +20,21 @@ std::vector<Tensor> fetch_shard(const storage::Uri& uri) {
     const bool is_named = std::string_view(error.what()).contains(uri.redacted());
     throw error.within(is_named ? "input" : "input " + uri.redacted());
   }
+}
+
+std::vector<Tensor> fetch_shard_once(const storage::Uri& uri, const std::string& kept) {
+  if (uri.local_path()) return fetch_shard(uri);
+  if (std::filesystem::exists(kept)) return fetch_shard(storage::Uri(kept, "/"));
+  const EncodedOutput shard({fetch_shard(uri)});
+  const std::string draft = kept + ".draft";
+  std::ofstream file(draft, std::ios::binary);
+  for (const auto piece : shard.pieces()) {
+    file.write(reinterpret_cast<const char*>(piece.data()), std::ssize(piece));
+  }
+  file.close();
+  if (file) std::filesystem::rename(draft, kept);
+  std::filesystem::remove(draft);
+  return shard.tensors();
 }
 
 EncodedOutput::EncodedOutput(Results results) : results_(std::move(results)) {

@@ -13,6 +13,10 @@ namespace rankrun {
 // Throws an Error that names the file.
 std::vector<Tensor> fetch_shard(const storage::Uri& uri);
 
+// The same, but the first attempt leaves a copy of a remote shard in the file `kept`, if there is
+// room, and later attempts read that.
+std::vector<Tensor> fetch_shard_once(const storage::Uri& uri, const std::string& kept);
+
 // An output file's bytes, as pieces that point into the tensors themselves.
 class EncodedOutput {
  public:

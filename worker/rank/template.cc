@@ -11,12 +11,18 @@
 #include <cstdio>
 #include <map>
 
+#include "worker/rank/programs.h"
 #include "worker/rank/rank.h"
 #include "worker/rank/sweeper.h"
 #include "worker/rank/template_channel.h"
 
 namespace rankrun {
 namespace {
+
+struct Child {
+  Order order;
+  StopWatcher watcher;
+};
 
 class Template {
  public:
@@ -31,13 +37,16 @@ class Template {
 
   ~Template() {
     signal_children(SIGKILL);
-    for (const auto& [pid, order] : children_) ::waitpid(pid, nullptr, 0);
+    for (const auto& [pid, child] : children_) ::waitpid(pid, nullptr, 0);
   }
 
   void serve() {
     preload_rank(setup_, runtime_);
     std::array<pollfd, 2> watched{{{channel_.get(), POLLIN}, {child_events_.get(), POLLIN}}};
-    while (checked(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), -1)), "poll")) {
+    while (true) {
+      const int ready =
+          checked(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), 1000)), "poll");
+      if (ready == 0) report_stopped();
       if (watched[1].revents != 0) reap();
       if (watched[0].revents == 0) continue;
 
@@ -59,7 +68,7 @@ class Template {
     // Both sides make the group, so that it exists whichever runs first.
     ::setpgid(pid, pid);
     if (pid == 0) become(order, descriptors);
-    children_[pid] = order;
+    children_[pid] = {order};
   }
 
   [[noreturn]] void become(const Order& order, std::vector<Fd>& descriptors) noexcept {
@@ -81,7 +90,7 @@ class Template {
   }
 
   void signal_children(int signal) const {
-    for (const auto& [pid, order] : children_) ::kill(-pid, signal);
+    for (const auto& [pid, child] : children_) ::kill(-pid, signal);
   }
 
   void reap() {
@@ -95,11 +104,19 @@ class Template {
       if (child) ::kill(-ended.si_pid, SIGKILL);
       int status = 0;
       ::waitpid(ended.si_pid, &status, 0);
-      if (child && child.mapped().task == Order::Task::StartRank) {
-        const Placement& placement = child.mapped().placement;
-        send_exit(channel_.get(), {placement.attempt, placement.rank, status});
-      }
+      if (child) report(child.mapped().order, status);
     }
+  }
+
+  void report_stopped() {
+    for (auto& [pid, child] : children_) {
+      if (const std::optional<int> status = child.watcher.check(pid)) report(child.order, *status);
+    }
+  }
+
+  void report(const Order& order, int wait_status) const {
+    if (order.task != Order::Task::StartRank) return;
+    send_exit(channel_.get(), {order.placement.attempt, order.placement.rank, wait_status});
   }
 
   static Setup read_setup() {
@@ -112,7 +129,7 @@ class Template {
   Fd channel_{kTemplateChannelFd};
   sigset_t child_signal_{};
   Fd child_events_;
-  std::map<pid_t, Order> children_;
+  std::map<pid_t, Child> children_;
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ struct Order {
   int signal = 0;
 };
 
-// A rank's process has ended.
+// A rank's process has ended, or has long been stopped.
 struct RankExit {
   int attempt = 0;
   int rank = 0;

@@ -1,9 +1,26 @@
 #include "worker/rendezvous/coordinator.h"
 
+#include "worker/rendezvous/ticker.h"
+
 namespace rankrun {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kTicksUntilLate = 5;
+constexpr size_t kMostLatePods = 16;
+
+// How long to wait for another failure that this one may be the echo of. A function's error can be
+// that of a framework's own collective.
+std::chrono::milliseconds doubt_about(Reason reason) {
+  if (reason == Reason::CollectiveError) return 1s;
+  return reason == Reason::FunctionError ? 100ms : 0ms;
+}
+
+}  // namespace
 
 Coordinator::Coordinator(int pod_count, Effects& effects)
-    : effects_(effects), members_(pod_count), gathering_(pod_count) {}
+    : effects_(effects), members_(pod_count), gathering_(pod_count), silent_ticks_(pod_count) {}
 
 void Coordinator::on_join(const Member& member) {
   if (state_ != State::Running) throw Error(Reason::SystemError, "the attempt has ended");
@@ -13,8 +30,14 @@ void Coordinator::on_join(const Member& member) {
 }
 
 void Coordinator::on_message(int pod_index, const Message& message) {
+  silent_ticks_.at(pod_index) = 0;
   if (state_ != State::Running) return;
   switch (message.kind) {
+    case Kind::Beat:
+      break;
+    case Kind::Leaving:
+      if (!leaver_) leaver_ = {decode_failure(message.field(0)), pod_index};
+      break;
     case Kind::Put:
       new_entries_.fields.insert(new_entries_.fields.end(), {message.field(0), message.field(1)});
       break;
@@ -22,7 +45,7 @@ void Coordinator::on_message(int pod_index, const Message& message) {
       if (auto all = gathering_.arrive(pod_index, message)) on_all_arrived(std::move(*all));
       break;
     case Kind::Fail:
-      on_failure(decode_failure(message.field(0)));
+      on_failure({decode_failure(message.field(0)), pod_index});
       break;
     default:
       throw unexpected(message);
@@ -37,6 +60,7 @@ void Coordinator::on_all_arrived(Message arrivals) {
       release();
       break;
     case Barrier::Met:
+      has_met_ = true;
       release();
       effects_.tell_operator({.milestone = Milestone::Met});
       break;
@@ -69,6 +93,7 @@ void Coordinator::release(Message for_pod_0) {
 }
 
 void Coordinator::on_verdict(Milestone milestone, Verdict verdict) {
+  if (milestone == Milestone::Waiting) is_asking_ = false;
   const bool is_outcome = milestone == Milestone::Succeeded || milestone == Milestone::Failed;
   if (!is_outcome && state_ != State::Running) return;
 
@@ -82,30 +107,56 @@ void Coordinator::on_verdict(Milestone milestone, Verdict verdict) {
   if (is_outcome || verdict == Verdict::Stop) state_ = State::Finished;
 }
 
-void Coordinator::on_lost(int pod_index, const std::string& why) {
-  const Member& member = *members_.at(pod_index);
-  fail({.reason = Reason::PodLost,
-        .message = fmt::format("the coordinator lost pod {}: {}", pod_index, why),
-        .pod = member.pod_name,
-        .node = member.node});
+void Coordinator::on_tick(bool minds_silence) {
+  effects_.broadcast({Kind::Beat});
+  for (int pod = 0; pod < std::ssize(members_); ++pod) {
+    if (members_[pod] && minds_silence && ++silent_ticks_[pod] == kSilentTicks) {
+      on_lost(pod, fmt::format("it has been silent for {} s", kSilentTicks));
+    }
+  }
+  ++ticks_;
+  if (state_ == State::Running && !has_met_ && !std::exchange(is_asking_, true)) report_waiting();
 }
 
-// When a rank dies, its peers' collectives can fail before its supervisor has reported it.
-void Coordinator::on_failure(Failure failure) {
-  if (failure.reason != Reason::CollectiveError) {
-    fail(failure);
-  } else if (!echo_) {
-    echo_ = std::move(failure);
-    effects_.wait_for_cause();
+// Nothing else would tell the pods that the one they wait for has been given up.
+void Coordinator::report_waiting() {
+  Progress progress{.milestone = Milestone::Waiting};
+  for (int pod = 0; ticks_ >= kTicksUntilLate && pod < std::ssize(members_); ++pod) {
+    const bool is_late = !members_[pod] || gathering_.awaits(pod);
+    if (is_late && progress.absent_pods.size() < kMostLatePods) progress.absent_pods.push_back(pod);
+  }
+  effects_.tell_operator(std::move(progress));
+}
+
+void Coordinator::on_lost(int pod_index, const std::string& why) {
+  const Member& member = *members_.at(pod_index);
+  fail({{.reason = Reason::PodLost,
+         .message = fmt::format("the coordinator lost pod {}: {}", pod_index, why),
+         .pod = member.pod_name,
+         .node = member.node},
+        pod_index});
+}
+
+// When a rank dies, its peers can fail before its supervisor has reported it.
+void Coordinator::on_failure(Blame blame) {
+  const std::chrono::milliseconds doubt = doubt_about(blame.failure.reason);
+  if (doubt == 0ms || leaver_) {
+    fail(blame);
+  } else if (!echo_ || doubt < doubt_about(echo_->failure.reason)) {
+    echo_ = std::move(blame);
+    effects_.wait_for_cause(doubt);
   }
 }
 
 void Coordinator::on_no_cause() { fail(*echo_); }
 
-void Coordinator::fail(const Failure& failure) {
+void Coordinator::fail(const Blame& blame) {
   if (state_ != State::Running) return;
   state_ = State::Ending;
-  effects_.tell_operator({.milestone = Milestone::Failed, .failure = failure});
+  const auto& [failure, pod_index] = leaver_ ? *leaver_ : blame;
+  Progress progress{.milestone = Milestone::Failed, .failure = failure};
+  if (failure.reason == Reason::PodLost) progress.absent_pods = {pod_index};
+  effects_.tell_operator(std::move(progress));
   effects_.broadcast({Kind::Fail, {encode(failure)}});
 }
 

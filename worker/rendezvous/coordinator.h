@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <vector>
 
@@ -24,8 +25,8 @@ class Coordinator {
     // The caller and attempt are left blank. The answer comes to on_verdict().
     virtual void tell_operator(Progress progress) = 0;
 
-    // Calls on_no_cause() after a moment.
-    virtual void wait_for_cause() = 0;
+    // Calls on_no_cause() after this time, in place of any earlier wait.
+    virtual void wait_for_cause(std::chrono::milliseconds time) = 0;
   };
 
   Coordinator(int pod_count, Effects& effects);
@@ -40,22 +41,36 @@ class Coordinator {
   void on_verdict(Milestone milestone, Verdict verdict);
   void on_no_cause();
 
+  // Once a second. With `minds_silence`, a pod that has long sent nothing is lost.
+  void on_tick(bool minds_silence);
+
   // The outcome is announced and the operator knows it.
   bool finished() const { return state_ == State::Finished; }
 
  private:
   enum class State { Running, Ending, Finished };
 
+  struct Blame {
+    Failure failure;
+    int pod_index = 0;
+  };
+
   void on_all_arrived(Message arrivals);
-  void on_failure(Failure failure);
+  void on_failure(Blame blame);
+  void report_waiting();
   void release(Message for_pod_0 = {Kind::Release});
-  void fail(const Failure& failure);
+  void fail(const Blame& blame);
 
   Effects& effects_;
   std::vector<std::optional<Member>> members_;
   Gathering gathering_;
   Message new_entries_{Kind::Put};  // What was put since the last barrier.
-  std::optional<Failure> echo_;     // A failure that a peer's may explain.
+  std::optional<Blame> echo_;       // A failure that a peer's may explain.
+  std::optional<Blame> leaver_;     // A pod whose ranks have been told to stop.
+  std::vector<int> silent_ticks_;   // By pod.
+  int ticks_ = 0;
+  bool has_met_ = false;
+  bool is_asking_ = false;  // Waiting has been sent and not answered.
   State state_ = State::Running;
 };
 

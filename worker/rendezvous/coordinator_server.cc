@@ -8,7 +8,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kHandshakeTime = 10s;
-constexpr auto kCauseTime = 1s;
 
 // Beyond one for each pod. A new connection pushes out the oldest, whose pod would try again.
 constexpr size_t kSpareStrangers = 128;
@@ -82,8 +81,8 @@ void CoordinatorServer::tell_operator(Progress progress) {
         [this, milestone](Verdict verdict) { coordinator_.on_verdict(milestone, verdict); });
 }
 
-void CoordinatorServer::wait_for_cause() {
-  cause_timer_ = loop_.after(kCauseTime, [this] { coordinator_.on_no_cause(); });
+void CoordinatorServer::wait_for_cause(std::chrono::milliseconds time) {
+  cause_timer_ = loop_.after(time, [this] { coordinator_.on_no_cause(); });
 }
 
 }  // namespace rankrun

@@ -22,6 +22,7 @@ class CoordinatorServer final : private Coordinator::Effects {
   CoordinatorServer(EventLoop& loop, const Listener& listener, Admission admission,
                     TellOperator tell);
 
+  void on_tick(bool minds_silence) { coordinator_.on_tick(minds_silence); }
   bool finished() const { return coordinator_.finished(); }
 
  private:
@@ -40,7 +41,7 @@ class CoordinatorServer final : private Coordinator::Effects {
   void send(int pod_index, const Message& message) override;
   void broadcast(const Message& message) override;
   void tell_operator(Progress progress) override;
-  void wait_for_cause() override;
+  void wait_for_cause(std::chrono::milliseconds time) override;
 
   EventLoop& loop_;
   Admission admission_;

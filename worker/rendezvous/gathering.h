@@ -18,6 +18,9 @@ class Gathering {
   // twice, or at another barrier than the others.
   std::optional<Message> arrive(int member, const Message& message);
 
+  // Whether others wait for this member.
+  bool awaits(int member) const { return arrived_ > 0 && !arrivals_.at(member); }
+
  private:
   std::vector<std::optional<Message>> arrivals_;
   size_t arrived_ = 0;

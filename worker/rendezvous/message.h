@@ -28,6 +28,8 @@ enum class Kind : uint8_t {
   Release,    // Down: after Barrier::Gather, to rank 0, every rank's contribution.
   Staging,    // From a rank, and to a sweeper: URI, handle.
   Fail,       // Both ways: a Failure. Down with no field: the operator stopped the attempt.
+  Beat,       // Both ways, once a second.
+  Leaving,    // Up: the pod is told to stop. The Failure to blame if the attempt fails now.
   Succeed,    // Down: the job has succeeded.
 };
 

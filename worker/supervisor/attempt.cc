@@ -7,6 +7,7 @@
 
 #include "worker/rendezvous/coordinator_client.h"
 #include "worker/rendezvous/coordinator_server.h"
+#include "worker/rendezvous/ticker.h"
 #include "worker/supervisor/operator_line.h"
 #include "worker/supervisor/pod_ranks.h"
 
@@ -27,8 +28,13 @@ class Attempt {
   Outcome run() {
     if (pod_.listener) start_coordinator();
     join();
+    const Ticker ticker(pod_.loop, [this] { on_tick(); });
     pod_.loop.run_until([this] { return outcome_ || pod_.shutdown != Shutdown::No; });
-    if (!ranks_) return outcome_.value_or(Outcome{});
+    if (!ranks_) {
+      start_.reset();
+      if (coordinator_ && outcome_ && has_joined_) let_coordinator_finish();
+      return outcome_.value_or(Outcome{});
+    }
 
     ranks_->expect_exits();
     if (!outcome_) shut_down();
@@ -57,21 +63,35 @@ class Attempt {
     const Setup& setup = pod_.setup;
     const Member member{setup.job.uid,       location_.attempt, setup.pod_index,
                         pod_.caller.pod_uid, setup.pod_name,    setup.node};
-    const auto on_close = [this](const std::string& why) {
-      if (!outcome_) outcome_ = {ranks_ ? Result::Lost : Result::NotJoined, why};
-    };
     try {
       client_.emplace(
           pod_.loop, location_.coordinator, member, pod_.token, location_.ticket,
-          [this](const Message& message) { on_message(message); }, on_close);
+          [this](const Message& message) { on_message(message); },
+          [this](const std::string& why) { on_close(why); });
     } catch (const Error& error) {
       on_close(error.what());
     }
   }
 
+  void on_close(const std::string& why) {
+    if (!outcome_) outcome_ = {has_joined_ ? Result::Lost : Result::NotJoined, why};
+  }
+
+  void on_tick() {
+    // A local supervisor may be held up by whoever reads its output, so there the launcher watches.
+    const bool minds_silence = !pod_.setup.single_machine;
+    if (coordinator_) coordinator_->on_tick(minds_silence);
+    if (has_joined_) client_->send({Kind::Beat});
+    if (minds_silence && ++silent_ticks_ == kSilentTicks) {
+      on_close(fmt::format("it has been silent for {} s", kSilentTicks));
+    }
+  }
+
   void on_message(const Message& message) {
-    if (outcome_) return;
+    silent_ticks_ = 0;
+    if (outcome_ || message.kind == Kind::Beat) return;
     if (message.kind == Kind::Welcome) {
+      has_joined_ = true;
       // Outside the connection's callback, where an error would pass for a lost coordinator.
       start_ = pod_.loop.after({}, [this] { start_ranks(); });
     } else if (message.kind == Kind::Succeed) {
@@ -91,16 +111,17 @@ class Attempt {
 
   // The attempt may still succeed while the ranks take their time.
   void shut_down() {
+    const Failure failure{.reason = Reason::PodLost,
+                          .message = fmt::format("pod {} was told to stop", pod_.setup.pod_index),
+                          .pod = pod_.setup.pod_name,
+                          .node = pod_.setup.node};
+    client_->send({Kind::Leaving, {encode(failure)}});
     signal_ranks(SIGTERM);
     pod_.loop.run_until([this] {
       return ranks_->have_exited() || pod_.shutdown == Shutdown::Now ||
              (outcome_ && outcome_->result == Result::Succeeded);
     });
     if (outcome_) return;
-    const Failure failure{.reason = Reason::PodLost,
-                          .message = fmt::format("pod {} was told to stop", pod_.setup.pod_index),
-                          .pod = pod_.setup.pod_name,
-                          .node = pod_.setup.node};
     client_->send({Kind::Fail, {encode(failure)}});
     outcome_ = {.result = Result::Failed, .failure = failure};
   }
@@ -149,6 +170,8 @@ class Attempt {
   EventLoop::Handle start_;
   std::optional<PodRanks> ranks_;
   std::optional<Outcome> outcome_;
+  bool has_joined_ = false;
+  int silent_ticks_ = 0;
 };
 
 }  // namespace

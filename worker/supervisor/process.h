@@ -39,7 +39,7 @@ class Process {
 
   // Its wait status, once it has ended. Does not wait.
   std::optional<int> poll();
-  bool has_ended() const { return status_.has_value(); }
+  pid_t id() const { return pid_; }
 
  private:
   pid_t pid_ = 0;

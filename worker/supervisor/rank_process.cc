@@ -1,18 +1,23 @@
 #include "worker/supervisor/rank_process.h"
 
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "worker/rank/programs.h"
 #include "worker/rendezvous/socket.h"
+#include "worker/supervisor/oom.h"
 
 namespace rankrun {
 
 RankProcess::RankProcess(EventLoop& loop, TemplateProcess& starter, const Placement& placement,
                          int ranks_per_host, Pod& pod)
-    : placement_(placement), ranks_per_host_(ranks_per_host), pod_(pod) {
+    : placement_(placement),
+      ranks_per_host_(ranks_per_host),
+      pod_(pod),
+      earlier_oom_kills_(oom_kills()) {
   auto [control, ranks_control] = socket_pair(SOCK_STREAM);
   auto [pmi, ranks_pmi] = socket_pair(SOCK_STREAM);
   auto [output, ranks_output] = make_pipe();
@@ -101,7 +106,7 @@ void RankProcess::abort(int exit_code) {
 }
 
 void RankProcess::on_exit(int wait_status) {
-  has_exited_ = true;
+  has_exited_ = !WIFSTOPPED(wait_status);
   control_->drain();
   pmi_->drain();
   Failure failure = failure_of(wait_status);
@@ -113,9 +118,13 @@ void RankProcess::on_exit(int wait_status) {
 void RankProcess::fail(Failure failure) {
   output_->flush();
   if (std::exchange(has_failed_, true)) return;
-  // A rank that could not say why it ended may have printed it.
+  if (failure.signal == "SIGKILL" && oom_kills() > earlier_oom_kills_) {
+    failure.reason = Reason::OutOfMemory;
+    failure.message += " for lack of memory";
+  }
+  // A message of several lines brings its own traceback, which is in the output too.
   const std::string last_lines = output_->last_lines();
-  if ((failure.exit_code || !failure.signal.empty()) && !last_lines.empty()) {
+  if (!failure.message.contains('\n') && !last_lines.empty()) {
     failure.message += ". Its last output:\n" + last_lines;
   }
   failure.rank = placement_.rank;

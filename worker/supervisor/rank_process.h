@@ -32,7 +32,8 @@ class RankProcess final : private PmiHost {
   // Lets the rank go on from the barrier at which it waits.
   void release(const Message& message);
 
-  // The template has seen the process end. That is reported to the pod as a failure.
+  // The template has seen the process end, or stay stopped. That is reported to the pod as a
+  // failure.
   void on_exit(int wait_status);
   bool has_exited() const { return has_exited_; }
 
@@ -57,6 +58,7 @@ class RankProcess final : private PmiHost {
   std::optional<Connection> pmi_;
   std::optional<LogForwarder> output_;
   std::vector<Message> staging_;
+  long earlier_oom_kills_;
   bool waits_in_pmi_ = false;
   bool has_failed_ = false;
   bool has_exited_ = false;

@@ -23,9 +23,8 @@ namespace {
 using namespace std::chrono_literals;
 using Result = Outcome::Result;
 
-// When the coordinator vanishes, the operator usually sees why in pod 0's status. It gets this long
-// before another pod reports the little that it knows.
-constexpr auto kOperatorsTurn = 5s;
+// How long the coordinator gets to report a failure before another pod does.
+constexpr auto kCoordinatorsTurn = 5s;
 constexpr auto kRetryPause = 200ms;
 
 Setup read_setup(const SupervisorOptions& options) {
@@ -74,6 +73,11 @@ class Supervisor {
         }
         pause(kRetryPause);
       } else {
+        note(fmt::format("attempt {} has ended: {}", location->attempt,
+                         outcome.failure ? describe(*outcome.failure)
+                         : outcome.result == Result::Lost
+                             ? "the coordinator is lost: " + outcome.trouble
+                             : "the operator gave it up"));
         ended_attempt_ = location->attempt;
         ended_at_ = EventLoop::Clock::now();
       }
@@ -97,15 +101,16 @@ class Supervisor {
 
   // The attempt is over for this pod, and the operator does not know it yet.
   void remind_operator(const Outcome& outcome) {
-    if (EventLoop::Clock::now() - ended_at_ > kOperatorsTurn) {
+    if (outcome.result == Result::Lost || EventLoop::Clock::now() - ended_at_ > kCoordinatorsTurn) {
       const Failure lost{.reason = Reason::PodLost,
                          .message = fmt::format("pod {} lost the coordinator in pod 0: {}",
                                                 options_.pod_index, outcome.trouble)};
-      line_.advance({.caller = caller_,
-                     .attempt = ended_attempt_,
-                     .milestone = Milestone::Failed,
-                     .failure = outcome.failure.value_or(lost)},
-                    [](Verdict) {});
+      Progress progress{.caller = caller_,
+                        .attempt = ended_attempt_,
+                        .milestone = Milestone::Failed,
+                        .failure = outcome.failure.value_or(lost)};
+      if (progress.failure->reason == Reason::PodLost) progress.absent_pods = {0};
+      line_.advance(std::move(progress), [](Verdict) {});
     }
     pause(std::min<EventLoop::Clock::duration>(EventLoop::Clock::now() - ended_at_ + 5ms, 1s));
   }

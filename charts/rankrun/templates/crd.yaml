@@ -161,6 +161,9 @@ spec:
                 - rule: self.ranksPerPod == oldSelf.ranksPerPod
                   fieldPath: .ranksPerPod
                   message: is immutable
+                - rule: self.backoffLimit == oldSelf.backoffLimit
+                  fieldPath: .backoffLimit
+                  message: is immutable
                 - rule: self.device == oldSelf.device
                   fieldPath: .device
                   message: is immutable
@@ -376,6 +379,14 @@ spec:
                         description: Its value, exactly as written. $(NAME) is not expanded.
                         type: string
                         maxLength: 32000
+                backoffLimit:
+                  description: >-
+                    How often all ranks restart after a failure, so the function may run more than
+                    once. A disruption is not counted, and an error that cannot heal ends the job.
+                  type: integer
+                  default: 3
+                  minimum: 0
+                  maximum: 2147483647
                 startDeadlineSeconds:
                   description: Seconds for all ranks to meet, counted from when all pods have a node.
                   type: integer
@@ -498,8 +509,39 @@ spec:
                     node: {description: That pod's node., type: string, maxLength: 253}
                     exitCode: {description: The code that the process exited with., type: integer}
                     signal: {description: The signal that ended it., type: string, maxLength: 253}
+                failures:
+                  description: The failures so far that count against backoffLimit.
+                  type: integer
+                restartTime:
+                  description: The current attempt starts no earlier.
+                  type: string
+                  format: date-time
+                  maxLength: 64
+                metAttempt:
+                  description: The last attempt in which all ranks met.
+                  type: integer
+                missingPod:
+                  description: A pod that its peers have lost, and whose fate is not known yet.
+                  type: object
+                  properties:
+                    index: {description: Its index., type: integer}
+                    since:
+                      description: When it was reported.
+                      type: string
+                      format: date-time
+                      maxLength: 64
+                replacedPods:
+                  description: The pods that were replaced alone.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 4096
+                  items:
+                    type: object
+                    properties:
+                      index: {description: The pod's index., type: integer}
+                      generation: {description: Attempts ended before it was made., type: integer}
                 podGeneration:
-                  description: How often the pods were replaced.
+                  description: How many attempts had ended when the other pods were made.
                   type: integer
                 scheduledTime:
                   description: When all pods had a node. startDeadlineSeconds counts from here.

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "operator/controller/announce.h"
+#include "operator/controller/pod_failure.h"
 #include "operator/policy/lifecycle.h"
+#include "operator/policy/restarts.h"
 
 namespace rankrun::controller {
 namespace {
@@ -50,7 +52,7 @@ class PlanTest : public testing::Test {
 
   const Condition& ready() const { return *find_condition(status_, "Ready"); }
 
-  Spec spec_{.ranks = 5, .ranks_per_pod = 2};
+  Spec spec_{.ranks = 5, .ranks_per_pod = 2, .backoff_limit = 0};
   JobRecord record_;
   Status& status_ = record_.status;
   std::vector<PodRecord> pods_;
@@ -181,6 +183,44 @@ TEST_F(PlanTest, AResumedJobDoesNotWaitForItsOldPods) {
   EXPECT_THAT(plan.create, ElementsAre(0, 1, 2));
   EXPECT_THAT(plan.remove, IsEmpty());
   EXPECT_EQ(status_.pod_generation, 1);
+}
+
+TEST_F(PlanTest, PodsThatGoTogetherAreReplacedAloneAndCountOnce) {
+  spec_.backoff_limit = 1;
+  run();
+  fail_pod(0, {.reason = Reason::OutOfMemory});
+  EXPECT_THAT(pass().create, ElementsAre(0));
+  pods_[1].deleting = true;
+  const Plan plan = pass();
+  EXPECT_THAT(plan.create, ElementsAre(0, 1));
+  EXPECT_EQ(status_.replaced_pods, (std::map<int, int>{{0, 1}, {1, 2}}));
+  EXPECT_EQ(status_.failure->reason, Reason::OutOfMemory);
+  EXPECT_THAT(removed(), ElementsAre("0"));
+
+  // A replacement that fails before it meets anybody is a new failure.
+  pods_.push_back({.name = "again", .generation = 1, .finished = true});
+  EXPECT_EQ(pass().status.phase, Phase::Failed);
+}
+
+TEST_F(PlanTest, ANodeThatOnlyKubernetesMissesGoesOnComputing) {
+  run();
+  pods_[1].node_lost = true;
+  EXPECT_EQ(pass().status.phase, Phase::Running);
+  policy::miss_pod(status_, 1, {.reason = Reason::PodLost}, now_);
+  EXPECT_THAT(pass().create, ElementsAre(1));
+  EXPECT_EQ(status_.failure->reason, Reason::Disruption);
+  EXPECT_EQ(status_.failures, 0);
+}
+
+TEST_F(PlanTest, ASilentPodOnAHealthyNodeIsGivenUpInTheEnd) {
+  spec_.backoff_limit = 1;
+  spec_.start_deadline_seconds = 1;
+  run();
+  policy::miss_pod(status_, 2, {.reason = Reason::PodLost}, now_);
+  EXPECT_EQ(pass().wake, now_ + kLongestSilence);
+  now_ += kLongestSilence;
+  EXPECT_THAT(removed(), ElementsAre("2"));
+  EXPECT_EQ(status_.failures, 1);
 }
 
 TEST_F(PlanTest, AStaleJobSparesPodsOfALaterGeneration) {

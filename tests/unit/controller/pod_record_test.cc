@@ -36,7 +36,7 @@ TEST(ReadPod, ADisruptionExplainsTheWorkersExit) {
   const PodRecord pod = pod_in(R"({
     "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "Preempted"}],
     "containerStatuses": [{"name": "worker", "state": {"terminated": {"exitCode": 143}}}]})");
-  EXPECT_EQ(pod.failure->reason, Reason::PodLost);
+  EXPECT_EQ(pod.failure->reason, Reason::Disruption);
   EXPECT_THAT(pod.failure->message, HasSubstr("Preempted"));
 }
 

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <functional>
 
@@ -8,6 +9,7 @@
 #include "operator/api/limits.h"
 #include "operator/policy/deadlines.h"
 #include "operator/policy/lifecycle.h"
+#include "operator/policy/restarts.h"
 #include "operator/policy/workers.h"
 
 namespace rankrun::policy {
@@ -25,7 +27,7 @@ Status started() {
 }
 
 Verdict reach(Status& status, Milestone milestone, int second) {
-  return advance(status, {pod(0), status.attempt, milestone}, at(second));
+  return advance(status, {}, {pod(0), status.attempt, milestone}, at(second));
 }
 
 bool holds(const Status& status, std::string_view type) {
@@ -40,7 +42,7 @@ TEST(Lifecycle, ASuccessRecordsItsTimingsAndARedactedReport) {
   EXPECT_EQ(reach(status, Milestone::Succeeded, 3), Verdict::Stop) << "it has no grant";
   EXPECT_EQ(reach(status, Milestone::Staged, 4), Verdict::Proceed);
   const Progress done{pod(0), 1, Milestone::Succeeded, {{"call", 0.5}}, "http://a:b@h/r?sig"};
-  EXPECT_EQ(advance(status, done, at(5)), Verdict::Proceed);
+  EXPECT_EQ(advance(status, {}, done, at(5)), Verdict::Proceed);
   EXPECT_EQ(status.phase, Phase::Succeeded);
   EXPECT_EQ(status.completion_time, at(5));
   EXPECT_EQ(status.timings, (Timings{{"start", 2}, {"call", 0.5}, {"total", 5}}));
@@ -61,7 +63,7 @@ TEST(Lifecycle, TheFirstFailureStandsAndAnyPodMayReportIt) {
   Status status = started();
   Progress failed{pod(3), 1, Milestone::Failed};
   failed.failure = {.reason = Reason::BadInput, .message = "no http://h/x?sig", .rank = 6};
-  EXPECT_EQ(advance(status, failed, at(1)), Verdict::Proceed);
+  EXPECT_EQ(advance(status, {}, failed, at(1)), Verdict::Proceed);
   fail(status, {.reason = Reason::PodLost}, at(2));
   EXPECT_EQ(status.failure, (Failure{Reason::BadInput, "no http://h/x", 6}));
   EXPECT_EQ(*find_condition(status, "Failed"),
@@ -90,17 +92,17 @@ TEST(Suspend, AJobCreatedSuspendedRunsAsItsFirstAttempt) {
 TEST(Suspend, EndsTheAttemptAndStopsTheClock) {
   Spec spec{.active_deadline_seconds = 10, .suspend = true};
   Status status = started();
-  locate(status, {pod(0), "old:1"}, "key");
+  locate(status, {}, {pod(0), "old:1"}, "key", at(0));
   follow_spec(status, spec, at(5));
   EXPECT_EQ(enforce_deadlines(status, spec, at(50)), std::nullopt);
-  EXPECT_EQ(locate(status, {pod(1)}, "key").verdict, Verdict::Stop);
+  EXPECT_EQ(locate(status, {}, {pod(1)}, "key", at(0)).verdict, Verdict::Stop);
 
   spec.suspend = false;
   follow_spec(status, spec, at(100));
   EXPECT_EQ(status.attempt, 2);
   EXPECT_EQ(status.pod_generation, 1);
   EXPECT_EQ(enforce_deadlines(status, spec, at(100)), at(110));
-  EXPECT_EQ(locate(status, {pod(1)}, "key").verdict, Verdict::Wait);
+  EXPECT_EQ(locate(status, {}, {pod(1)}, "key", at(0)).verdict, Verdict::Wait);
 }
 
 TEST(Deadlines, TheStartCountsFromSchedulingAndSaysWhatWasAwaited) {
@@ -146,9 +148,9 @@ TEST(Deadlines, TheTtlCountsFromEitherEnd) {
 
 TEST(Locate, OnlyPodZeroNamesTheCoordinatorAndLearnsTheKey) {
   Status status = started();
-  EXPECT_EQ(locate(status, {pod(1), "other:1"}, "key").verdict, Verdict::Wait);
-  const Location first = locate(status, {pod(0), "first:1"}, "key");
-  const Location second = locate(status, {pod(1), "other:1"}, "key");
+  EXPECT_EQ(locate(status, {}, {pod(1), "other:1"}, "key", at(0)).verdict, Verdict::Wait);
+  const Location first = locate(status, {}, {pod(0), "first:1"}, "key", at(0));
+  const Location second = locate(status, {}, {pod(1), "other:1"}, "key", at(0));
   EXPECT_EQ(first.attempt_key, attempt_key("key", "uid", 1));
   EXPECT_EQ(second.verdict, Verdict::Proceed);
   EXPECT_EQ(second.coordinator, "first:1");
@@ -156,22 +158,86 @@ TEST(Locate, OnlyPodZeroNamesTheCoordinatorAndLearnsTheKey) {
   EXPECT_EQ(second.attempt_key, "");
 }
 
+Verdict report(Status& status, const Spec& spec, int caller, Reason reason,
+               std::vector<int> absent = {}) {
+  return advance(status, spec,
+                 {.caller = pod(caller),
+                  .attempt = status.attempt,
+                  .milestone = Milestone::Failed,
+                  .failure = Failure{reason},
+                  .absent_pods = std::move(absent)},
+                 at(100));
+}
+
+TEST(Restarts, PausesGrowAfterTheFirstAndDisruptionsAreFree) {
+  Status status = started();
+  for (const int pause : {0, 1, 2}) {
+    end_attempt(status, {}, {.reason = Reason::Disruption}, at(100));
+    EXPECT_EQ(status.restart_time, at(100));
+    report(status, {}, 0, Reason::Signal);
+    EXPECT_EQ(status.restart_time, at(100 + pause));
+  }
+  EXPECT_EQ(locate(status, {}, {pod(0), "h:1"}, "key", at(101)).verdict, Verdict::Wait);
+  EXPECT_EQ(locate(status, {}, {pod(0), "h:1"}, "key", at(102)).attempt, 7);
+  report(status, {}, 0, Reason::Signal);
+  EXPECT_EQ(status.phase, Phase::Failed);
+  EXPECT_EQ(backoff(1'000'000), std::chrono::seconds(60));
+}
+
+TEST(Restarts, AFailureWhilePublishingIsFinalOnlyOverHttp) {
+  for (const auto& [output, phase] :
+       {std::pair{"s3://b/k", Phase::Restarting}, {"http://h/k", Phase::Failed}}) {
+    Status status = started();
+    reach(status, Milestone::Staged, 1);
+    report(status, {.outputs = {output}}, 0, Reason::StorageError);
+    EXPECT_EQ(status.phase, phase);
+  }
+}
+
+TEST(Restarts, AMissingPodThatAsksAgainHadOnlyLostItsConnection) {
+  const Spec spec{.ranks = 2};
+  Status status = started();
+  report(status, spec, 0, Reason::PodLost, {1});
+  EXPECT_EQ(locate(status, spec, {pod(0), "h:1"}, "key", at(101)).verdict, Verdict::Wait);
+  EXPECT_EQ(status.failures, 0);
+  locate(status, spec, {pod(1)}, "key", at(102));
+  EXPECT_EQ(status.attempt, 2);
+  EXPECT_EQ(status.failures, 1);
+  EXPECT_TRUE(status.replaced_pods.empty());
+}
+
+TEST(Restarts, LateRanksAreNamed) {
+  Status status = started();
+  advance(status, {.ranks = 5, .ranks_per_pod = 2},
+          {.caller = pod(0), .attempt = 1, .milestone = Milestone::Waiting, .absent_pods = {1, 2}},
+          at(6));
+  EXPECT_EQ(find_condition(status, "Ready")->message,
+            "Still waiting for ranks 2 to 3 (pod 1), rank 4 (pod 2).");
+}
+
 int pick(int low, int high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
 
 // Anything that the controller or a supervisor, current or stale, can do to a job.
 std::function<int(Status&, Time)> any_event(int attempt) {
-  const int kind = pick(0, 9);
-  const Spec spec{.active_deadline_seconds = 100, .suspend = pick(0, 2) == 0};
-  const Progress progress{pod(pick(0, 3) / 3), attempt - pick(0, 3) / 3,
-                          static_cast<Milestone>(pick(0, 9) / 3)};
+  const int kind = pick(0, 10);
+  const Spec spec{
+      .ranks = 2, .backoff_limit = 2, .active_deadline_seconds = 100, .suspend = pick(0, 2) == 0};
+  Progress progress{pod(pick(0, 3) / 3), attempt - pick(0, 3) / 3,
+                    static_cast<Milestone>(pick(0, 4))};
+  progress.failure = {.reason = pick(0, 1) == 0 ? Reason::PodLost : Reason::Signal};
+  if (progress.failure->reason == Reason::PodLost) progress.absent_pods = {pick(0, 1)};
   return [=](Status& status, Time now) {
     const Status before = status;
     if (kind < 3) follow_spec(status, spec, now);
     if (kind == 3) enforce_deadlines(status, spec, now);
     if (kind == 4) wait_for(status, "Scheduling", "", now);
-    if (kind == 5) return static_cast<int>(locate(status, {progress.caller, "h:1"}, "k").verdict);
-    if (kind < 6) return 0;
-    const Verdict verdict = advance(status, progress, now);
+    if (kind == 5)
+      return static_cast<int>(locate(status, spec, {progress.caller, "h:1"}, "k", now).verdict);
+    if (kind == 6 && status.attempt == attempt && attempt > 0) {
+      lose_pods(status, spec, std::array{1}, {.reason = Reason::Disruption}, now);
+    }
+    if (kind < 7) return 0;
+    const Verdict verdict = advance(status, spec, progress, now);
     const bool entitled = progress.caller.pod_index == 0 || progress.milestone == Milestone::Failed;
     if (progress.attempt != before.attempt || !entitled) RC_ASSERT(verdict == Verdict::Stop);
     if (verdict == Verdict::Stop) RC_ASSERT(status == before);
@@ -187,17 +253,21 @@ RC_GTEST_PROP(AnyHistory, KeepsThePromises, ()) {
     const int answer = event(status, at(step * 5));
 
     Status again = status;
-    RC_ASSERT(event(again, at(step * 5)) == answer);
+    // Only a request that ended its attempt gets another answer the second time.
+    RC_ASSERT(event(again, at(step * 5)) == answer || status.attempt > before.attempt);
     RC_ASSERT(again == status);
 
     if (is_terminal(before.phase)) RC_ASSERT(status == before);
-    if (before.commit_granted) RC_ASSERT(status.commit_granted && status.attempt == before.attempt);
+    if (before.commit_granted)
+      RC_ASSERT(status.commit_granted == (status.attempt == before.attempt));
+    RC_ASSERT(status.failures - before.failures <= 1 && status.failures <= 3);
+    RC_ASSERT(generation_of(status, 1) >= generation_of(before, 1));
     if (status.phase == Phase::Succeeded) RC_ASSERT(status.commit_granted);
     RC_ASSERT(status.attempt >= before.attempt && status.pod_generation >= before.pod_generation);
     RC_ASSERT(holds(status, "Ready") == (status.phase == Phase::Running));
     RC_ASSERT(holds(status, "Suspended") == (status.phase == Phase::Suspended));
     RC_ASSERT(holds(status, "Complete") == (status.phase == Phase::Succeeded));
-    RC_ASSERT(holds(status, "Failed") == status.failure.has_value());
+    RC_ASSERT(holds(status, "Failed") == (status.phase == Phase::Failed));
     RC_ASSERT(holds(status, "Finished") == is_terminal(status.phase));
     RC_ASSERT(status.completion_time.has_value() == is_terminal(status.phase));
   }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "worker/rendezvous/ticker.h"
+
 namespace rankrun {
 namespace {
 
@@ -20,7 +22,7 @@ class CoordinatorTest : public testing::Test, public Coordinator::Effects {
     for (Messages& messages : sent) messages.push_back(message);
   }
   void tell_operator(Progress progress) override { told.push_back(std::move(progress)); }
-  void wait_for_cause() override { ++waits; }
+  void wait_for_cause(std::chrono::milliseconds /*time*/) override { ++waits; }
 
   void all_arrive(Barrier barrier, const std::string& from_rank_0 = "") {
     coordinator.on_message(1, arrive_message(barrier, {"from 2"}));
@@ -124,6 +126,38 @@ TEST_F(CoordinatorTest, ALostPodIsNamedAndNoRankIsGuessed) {
   EXPECT_EQ(failure.pod, "pod-1");
   EXPECT_EQ(failure.node, "b");
   EXPECT_EQ(failure.rank, std::nullopt);
+}
+
+TEST_F(CoordinatorTest, AFunctionsErrorMayBeTheEchoOfACrash) {
+  rank_fails(0, Reason::FunctionError);
+  rank_fails(1, Reason::Signal);
+  EXPECT_EQ(told.at(0).failure->rank, 1);
+}
+
+TEST_F(CoordinatorTest, APodThatIsToldToStopExplainsWhatFollows) {
+  coordinator.on_message(1, {Kind::Leaving, {encode(Failure{.reason = Reason::PodLost})}});
+  EXPECT_TRUE(told.empty());
+  rank_fails(0, Reason::CollectiveError);
+  EXPECT_EQ(told.at(0).failure->reason, Reason::PodLost);
+  EXPECT_EQ(told[0].absent_pods, std::vector{1});
+}
+
+TEST_F(CoordinatorTest, OnlyThePodWithoutAHeartbeatIsLost) {
+  all_arrive(Barrier::Met);
+  for (int tick = 0; tick < kSilentTicks; ++tick) {
+    EXPECT_EQ(told.size(), 1);
+    coordinator.on_message(0, {Kind::Beat});
+    coordinator.on_tick(true);
+  }
+  EXPECT_EQ(told.at(1).failure->pod, "pod-1");
+}
+
+TEST_F(CoordinatorTest, AnAttemptThatIsGivenUpBeforeItsRanksMeetEnds) {
+  coordinator.on_tick(true);
+  coordinator.on_tick(true);
+  ASSERT_EQ(told.size(), 1);
+  coordinator.on_verdict(told[0].milestone, Verdict::Stop);
+  EXPECT_EQ(sent[1].back(), Message{Kind::Fail});
 }
 
 TEST_F(CoordinatorTest, RefusesWhatBreaksTheProtocol) {
