@@ -22,6 +22,12 @@ bool may_be_publishing_over_http(const Status& status, const Spec& spec) {
          (std::ranges::any_of(spec.outputs, is_http) || is_http(spec.report));
 }
 
+bool may_heal(const Failure& failure, const Status& status) {
+  // A GPU that could never be bound will not be there the next time either.
+  if (failure.reason == Reason::DeviceError) return status.met_attempt > 0;
+  return is_retryable(failure.reason);
+}
+
 void begin_next_attempt(Status& status, Time start, Time now) {
   ++status.attempt;
   status.phase = Phase::Restarting;
@@ -48,7 +54,7 @@ void end_attempt(Status& status, const Spec& spec, Failure failure, Time now) {
   status.missing_pod.reset();
   const bool counts = failure.reason != Reason::Disruption;
   if (counts) ++status.failures;
-  if (!is_retryable(failure.reason) || status.failures > spec.backoff_limit ||
+  if (!may_heal(failure, status) || status.failures > spec.backoff_limit ||
       may_be_publishing_over_http(status, spec)) {
     return fail(status, std::move(failure), now);
   }

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from cluster.support.cluster import eventually, run
+from cluster.support.cluster import eventually
 from cluster.support.namespace import MOUNT
+from cluster.support.processes import processes_of
 from support import ROOT
 from support.jobs import PROBE
 
@@ -37,14 +38,6 @@ def release(namespace):
     (namespace.folder / "release").touch()
 
 
-def processes_of(pods):
-    """The /proc entries of this machine's processes that are in the pods' cgroups."""
-    patterns = [f"--regexp={pod['metadata']['uid']}" for pod in pods]
-    return run(
-        "sh", "-c", 'grep -ls "$@" /proc/*/cgroup', "-", *patterns, check=False
-    ).stdout.split()
-
-
 def test_suspend_ends_the_pods_and_resume_starts_again(namespace, held_job, shards):
     held_job.patch(suspend=True)
     assert held_job.wait("Suspended")["phase"] == "Suspended"
@@ -63,11 +56,11 @@ def test_deletion_leaves_nothing(cluster, namespace, held_job):
 
     pods = held_job.pods()
     assert owned() == ["Pod", "Pod", "RankJob", "Secret"]
-    assert len(processes_of(pods)) >= 4
+    assert all(len(processes_of(pod)) >= 2 for pod in pods)
 
     namespace.kubectl("delete", held_job.resource)
     eventually(lambda: owned() == [], "the job's objects to go")
-    eventually(lambda: processes_of(pods) == [], "its processes to end")
+    eventually(lambda: not any(map(processes_of, pods)), "its processes to end")
     assert namespace.files("out") == []
     assert cluster.s3.uploads(f"s3://{namespace.name}") == []
 

@@ -65,10 +65,17 @@ def test_the_limit_ends_the_job_after_growing_pauses(tmp_path, job):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("change", [{"function": "absent"}, {"inputs": ["job.yaml"] * 3}])
-def test_an_error_that_cannot_heal_is_not_retried(tmp_path, job, change):
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"function": "absent"}, "BadModule"),
+        ({"inputs": ["job.yaml"] * 3}, "BadInput"),
+        ({"device": "cuda", "env": {"CUDA_VISIBLE_DEVICES": ""}}, "DeviceError"),
+    ],
+)
+def test_an_error_that_cannot_heal_is_not_retried(tmp_path, job, change, reason):
     run = run_job(tmp_path, **job("throw", attempts=0) | change)
-    assert run.failure["reason"] in ("BadModule", "BadInput")
+    assert run.failure["reason"] == reason
     assert run.status["attempt"] == 1
 
 
