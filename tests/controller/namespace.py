@@ -28,7 +28,7 @@ class Namespace:
             "apiVersion": "rankrun.dev/v1alpha1",
             "kind": "RankJob",
             "metadata": {"name": name},
-            "spec": {"module": "/modules/sum.so", "ranks": 2, **spec},
+            "spec": {"module": "/modules/sum.so", "ranks": 2, "backoffLimit": 0, **spec},
         }
         return Job(self, self.call("POST", self.jobs, manifest))
 
