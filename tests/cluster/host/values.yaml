@@ -9,6 +9,7 @@ jobDefaults:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
           labelSelector:
             matchExpressions: [{key: rankrun.dev/pod-index, operator: Exists}]
           matchLabelKeys: [rankrun.dev/job]
