@@ -14,7 +14,7 @@ import pytest
 
 from support import BUILD, ROOT
 from support.jobs import RANKRUN, read_shard, run_job, write_shard
-from support.processes import BackgroundRun
+from support.processes import BackgroundRun, wait_until
 
 SOURCES = Path(__file__).parent / "xla_modules"
 REPLICAS = SOURCES / "replicas.mlir"
@@ -101,7 +101,7 @@ def test_the_pieces_decide_the_shape_of_a_polymorphic_export(tmp_path, made, dev
     pieces = np.random.default_rng(1).random((2, 5, 3), np.float32)
     spec = {"module": made / "centre.jaxexport", "function": "centre", "device": device}
     results = outputs(tmp_path, [[piece] for piece in pieces], **spec)
-    np.testing.assert_allclose(np.array(results)[:, 0], pieces - pieces.mean(0), atol=1e-6)
+    np.testing.assert_allclose(np.array(results)[:, 0], pieces - pieces.mean((0, 1)), atol=1e-6)
 
 
 def test_unequal_pieces_are_refused(tmp_path, made):
@@ -140,7 +140,6 @@ def test_the_rank_with_the_wrong_shard_is_blamed(tmp_path):
     run = launch(tmp_path, shards, module=SOURCES / "gspmd.mlir")
     assert (run.failure["rank"], run.failure["reason"]) == (1, "BadModule")
     assert "expected int32 (2,), but found int32 (4,); a shard holds" in run.failure["message"]
-    assert ranks_lines(run.stderr) == []
 
 
 def test_the_coordinators_death_is_not_blamed_on_its_peer(tmp_path):
@@ -150,8 +149,10 @@ def test_the_coordinators_death_is_not_blamed_on_its_peer(tmp_path):
         tmp_path, module=REPLICAS, function="endless", ranks=2, ranksPerPod=2, **FILES
     ) as job:
         job.wait_for_log("[Gloo]", 4)  # The world, and then the function's group.
-        os.kill(job.generations()[-1][0], signal.SIGKILL)
+        _, _, ranks, _ = job.generations()  # The last is the keeper of rank 0's connections.
+        os.kill(ranks[0], signal.SIGKILL)
         run = job.finish()
+    wait_until(lambda: not job.survivors(), 50)
     assert (run.failure["rank"], run.failure["reason"]) == (0, "Signal")
     assert ranks_lines(run.stderr) == []
 

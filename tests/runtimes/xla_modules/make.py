@@ -28,7 +28,13 @@ def export(name, function, *arguments, platforms=BOTH, **options):
 
 def layer(x, unused, weights):
     y = x @ weights["w"] + weights["b"]
-    return {"y": y, "total": y.sum()}
+    add_up = jax.shard_map(
+        lambda piece: jax.lax.psum(piece.sum(), grid.axis_names),
+        mesh=grid,
+        in_specs=P("data", "model"),
+        out_specs=P(),
+    )
+    return {"y": y, "total": add_up(y)}
 
 
 grid = jax.make_mesh((2, 2), ("data", "model"), axis_types=(AxisType.Auto,) * 2)
@@ -39,16 +45,15 @@ export("layer.jaxexport", layer, *arguments, out_shardings=splits)
 text = jax.jit(layer, out_shardings=splits, keep_unused=True).lower(*arguments).as_text()
 Path("layer.mlir").write_text(text)
 
-line = jax.make_mesh((2,), ("ranks",), axis_types=(AxisType.Explicit,))
+line = jax.make_mesh((2,), ("ranks",), axis_types=(AxisType.Auto,))
 
 
-@jax.shard_map(mesh=line, in_specs=P("ranks"), out_specs=P("ranks"))
 def centre(x):
-    return x - jax.lax.pmean(x, "ranks")
+    return x - x.mean(0)
 
 
-with jax.set_mesh(line):
-    export("centre.jaxexport", centre, tensor(jax.export.symbolic_shape("2*n, 3"), line, "ranks"))
+rows = tensor(jax.export.symbolic_shape("2*n, 3"), line, "ranks")
+export("centre.jaxexport", centre, rows, out_shardings=rows.sharding)
 
 Path("inverse.mlir").write_text(jax.jit(jnp.linalg.inv).lower(tensor((2, 2))).as_text())
 

@@ -9,15 +9,15 @@ import jax
 import jax.extend.backend
 from jax._src import distributed, xla_bridge
 from jax.experimental import multihost_utils
-from jaxlib import _jax, utils
+from jaxlib import _jax
 
 from rankrun._failures import LOST_PEER
 from rankrun._runtime import Error, Reason, context
+from rankrun._xla.keeper import keep_connections
 
 # The supervisors watch the ranks. XLA would abort a healthy rank whose peer is late or gone.
 _PATIENCE_SECONDS = 7 * 24 * 3600
 _CONNECT_SECONDS = 120
-_LOG_ERRORS_ONLY = 2
 
 
 def stay_alone() -> None:
@@ -56,6 +56,8 @@ def join() -> None:
         initialization_timeout=_PATIENCE_SECONDS,
         heartbeat_timeout_seconds=_PATIENCE_SECONDS,
     )
+    if rank.rank == 0:
+        keep_connections(int(port))
     cpu_client = functools.partial(_cpu_client, _address_towards(host, int(port)))
     jax.extend.backend.register_backend_factory("cpu", cpu_client, fail_quietly=False)
     _start_backend()
@@ -70,9 +72,6 @@ def _choose_platform() -> None:
         jax.config.update("jax_cuda_visible_devices", str(rank.ordinal))
         # rankrun's tensors, and perhaps other ranks, are on this GPU too.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if jax.config.jax_logging_level in (None, "NOTSET"):
-        # Otherwise every rank warns at length when rank 0 ends, even after a success.
-        utils.absl_set_min_log_level(_LOG_ERRORS_ONLY)
 
 
 def _start_backend() -> None:
