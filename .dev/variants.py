@@ -41,7 +41,9 @@ PARTS = {
         [
             Built("rankrun python_package", ["bin/rankrun", "lib/python"]),
             plugins("archive http mpich s3 tvm"),
-            Built("tvm_runtime", ["lib/ld", "lib/libtvm_runtime.so"]),
+            Built(
+                "tvm_runtime", ["lib/ld", "lib/libtvm_runtime.so", "lib/libtvm_runtime_extra.so"]
+            ),
         ],
     ),
     "cuda": Part(

@@ -123,6 +123,11 @@ def test_a_relax_function_that_returns_nothing_gives_its_arguments(results):
     assert_close(results("model-cpu.so", [FOUR], function="nothing")[0], [FOUR])
 
 
+def test_sorting(results):
+    [found] = results("sorting.tar", [-FOUR])
+    assert_close(found, [np.sort(-FOUR), np.array([3, 2, 1, 0], np.int32)])
+
+
 def test_every_ccl_operation(results, device, request):
     if device == "cuda" and request.getfixturevalue("gpus") < 2:
         pytest.skip("two ranks need two GPUs")

@@ -80,6 +80,13 @@ class Foreign:
         return R.call_dps_packed("my.python.kernel", (x,), R.Tensor((4,), "float32"))
 
 
+@I.ir_module
+class Sorting:
+    @R.function
+    def main(x: R.Tensor((4,), "float32")):
+        return R.sort(x), R.argsort(x)
+
+
 def plain(device, parallel=False):
     """shifted(a, b) sets b to 2 * a + 1. In parallel it takes TVM's threads and workspace."""
     a = te.placeholder((te.var("n"),), name="a")
@@ -124,6 +131,7 @@ export(tvm.compile(plain("cpu", parallel=True), "llvm"), "parallel", "tar")
 export(tvm.compile(plain("cpu", parallel=True), "c"), "c", "so", "tar")
 export(tvm.compile(Counter, "llvm"), "counter", "tar")
 export(tvm.compile(Disco, "llvm"), "disco", "tar")
+export(tvm.compile(Sorting, "llvm"), "sorting", "tar")
 export(tvm.compile(Foreign, "llvm"), "foreign", "tar")
 export(relax.build(Model, "llvm", exec_mode="compiled"), "machine-code", "tar")
 export(tvm.compile(Counter, {"kind": "llvm", "mtriple": "aarch64-linux-gnu"}), "arm", "tar")

@@ -121,6 +121,8 @@ void load_runtime_for(const Symbols& symbols, const Device& device) {
   if (any_starts_with(symbols.exported, kExportsForRuntime) ||
       any_starts_with(symbols.imported, kImportsOfRuntime)) {
     load_from_lib("libtvm_runtime.so", "the runtime");
+    // Sorting is here, and so are Disco's own collectives, which ours then replace.
+    load_from_lib("libtvm_runtime_extra.so", "the runtime");
     define_disco();
     if (device.kind() == DeviceKind::Cuda) {
       load_from_lib("libtvm_runtime_cuda.so", "the CUDA runtime");

@@ -84,7 +84,7 @@ ffi::Function start_relax(const ffi::Module& executable, const std::string& name
     }
     function.CallPacked(args, result);
     const auto* tuple = result->as<ffi::ArrayObj>();
-    if (tuple != nullptr && tuple->size() == 0) *result = nullptr;
+    if (tuple != nullptr && tuple->empty()) *result = nullptr;
   });
 }
 
