@@ -39,10 +39,10 @@ class ServerTest : public testing::Test {
   EventLoop loop;
   Listener listener = listen_on("127.0.0.1");
   std::vector<Progress> told;
-  CoordinatorServer server{loop,
-                           listener,
-                           {"uid", 2, kPods, "token", "key"},
-                           [this](Progress progress, const auto&) { told.push_back(std::move(progress)); }};
+  CoordinatorServer server{
+      loop, listener, {"uid", 2, kPods, "token", "key"}, [this](Progress progress, const auto&) {
+        told.push_back(std::move(progress));
+      }};
   std::deque<Pod> pods;
 };
 
