@@ -83,7 +83,7 @@ void Coordinator::on_all_arrived(Message arrivals) {
   }
 }
 
-void Coordinator::release(Message for_pod_0) {
+void Coordinator::release(const Message& for_pod_0) {
   if (!new_entries_.fields.empty()) effects_.broadcast(new_entries_);
   new_entries_.fields.clear();
   effects_.send(0, for_pod_0);

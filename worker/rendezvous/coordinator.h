@@ -58,7 +58,7 @@ class Coordinator {
   void on_all_arrived(Message arrivals);
   void on_failure(Blame blame);
   void report_waiting();
-  void release(Message for_pod_0 = {Kind::Release});
+  void release(const Message& for_pod_0 = {Kind::Release});
   void fail(const Blame& blame);
 
   Effects& effects_;

@@ -1,5 +1,7 @@
 #include "worker/supervisor/log_forwarder.h"
 
+#include <algorithm>
+
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
