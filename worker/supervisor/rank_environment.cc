@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <charconv>
 
 #include "operator/api/worker_env.h"
 #include "worker/rank/programs.h"
@@ -19,9 +19,9 @@ std::string value_or(const Environment& environment, const char* name, const cha
 int cpus_of_pod(const Environment& environment) {
   cpu_set_t allowed;
   checked(::sched_getaffinity(0, sizeof allowed, &allowed), "count the CPUs");
-  const int limit =
-      std::atoi(value_or(environment, worker_env::kPodCpus, "0")
-                    .c_str());  // NOLINT(bugprone-unchecked-string-to-number-conversion)
+  const std::string text = value_or(environment, worker_env::kPodCpus, "");
+  int limit = 0;
+  std::from_chars(text.data(), text.data() + text.size(), limit);
   return limit > 0 ? std::min(limit, CPU_COUNT(&allowed)) : CPU_COUNT(&allowed);
 }
 
