@@ -54,7 +54,8 @@ TEST(SharedLibrary, RefusesEveryTruncation) {
 
 struct Runtime : testing::Test {
   std::vector<Tensor> call(const std::string& name, const std::vector<Tensor>& arguments = {}) {
-    return load_function(RuntimeKind::Tvm, probe_path(), name, context)->call(arguments).tensors;
+    const Program program{.path = probe_path(), .function = name};
+    return NativeRuntime().load(program, context)->call(arguments).tensors;
   }
 
   std::unique_ptr<Device> device = bind_device(DeviceKind::Cpu, 0);
