@@ -99,25 +99,25 @@ def test_torch_xla_replicates_over_its_devices(tmp_path):
         import multiprocessing
         import torch
         import torch_xla
-        import torch_xla.core.xla_model as xm
         import torch_xla.runtime as xr
         import rankrun
 
-        def replica(index, totals):
-            x = torch.tensor(10.0 * (rankrun.rank() + 1) + index, device=torch_xla.device())
-            totals[xr.global_ordinal()] = xm.all_reduce(xm.REDUCE_SUM, x).item()
+        def replica(index, results):
+            x = torch.tensor([index, 10.0 * (rankrun.rank() + 1)]).to(torch_xla.device())
+            results[xr.global_ordinal()] = [str(x.device), xr.world_size(), (x @ x).item()]
 
         def main():
             with multiprocessing.Manager() as manager:
-                totals = manager.dict()
-                torch_xla.launch(replica, args=(totals,))
-                return dict(totals)
+                results = manager.dict()
+                torch_xla.launch(replica, args=(results,))
+                return [results[ordinal] for ordinal in sorted(results)]
     """
     prefix = ROOT / ".deps/torch-xla"
     env = {"PJRT_DEVICE": "CPU", "CPU_NUM_DEVICES": 3, "RANKRUN_PYTHON": prefix / "bin/python"}
     env["LD_LIBRARY_PATH"] = prefix / "lib"  # torch_xla's wheel does not find libpython by itself.
-    env["XLA_THREAD_POOL_SIZE"] = 3  # With fewer threads than devices, its collectives hang.
-    assert returned_by(tmp_path, source, env=env) == [{"0": 33, "1": 33, "2": 33}]
+    assert returned_by(tmp_path, source, env=env) == [
+        [[f"xla:{i}", 3, 100 + i * i] for i in range(3)]
+    ]
 
 
 @pytest.fixture
