@@ -57,6 +57,7 @@ def test_a_long_traceback_keeps_its_last_frame_in_the_status(tmp_path):
         ("def main(x, y): pass", "BadModule", ["main(x, y) does not take", "(float32 (2, 3))"]),
         ("def main(): pass", "BadModule", ["main() does not take", "too many"]),
         ("def main(x): len(1)", "FunctionError", ["TypeError"]),
+        ("import sys\ndef main(x): sys.stderr.close(); 1 / 0", "FunctionError", ["ZeroDivision"]),
         ("def main(x): bytearray(1 << 60)", "OutOfMemory", ["MemoryError"]),
         ("import ctypes\ndef main(x): ctypes.string_at(0)", "Signal", ["SIGSEGV"]),
     ],

@@ -115,6 +115,7 @@ def test_bytes_json_and_json_lines(tmp_path):
         ("{'a': 1}", "out.npy", "BadModule", "ends in .json or .jsonl"),
         ("1, object()", "out.npy", "FunctionError", "result 1: expected an array or a number"),
         ("np.array(['a'])", "out.npy", "FunctionError", "result 0: rankrun has no dtype str32"),
+        ("np.ma.array([1], mask=True)", "out.npy", "FunctionError", "would lose its mask"),
         ("{'a': {1}}", "out.json", "FunctionError", "set is no plain value"),
         ("[np.nan]", "out.json", "FunctionError", "cannot be written as JSON"),
     ],
@@ -128,7 +129,7 @@ def test_what_cannot_be_written_is_refused(tmp_path, value, output, reason, word
 
 
 def test_without_an_output_anything_may_be_returned(tmp_path):
-    run_source(tmp_path, "def main(): return {'a': [object()]}").succeeded()
+    run_source(tmp_path, "def main(): a = [object()]; a.append({'a': a}); return a").succeeded()
 
 
 def test_timing_leaves_the_result_of_one_call(tmp_path):

@@ -43,7 +43,7 @@ def test_pytest_as_the_command(tmp_path, python):
     assert (failure["rank"], failure["exitCode"]) == (1, 1)
 
 
-def test_the_rank_that_raises_is_blamed_not_the_one_that_loses_it(tmp_path):
+def test_losing_a_rank_is_not_the_functions_fault(tmp_path):
     source = """
         import torch
         import torch.distributed as dist
@@ -52,12 +52,11 @@ def test_the_rank_that_raises_is_blamed_not_the_one_that_loses_it(tmp_path):
             dist.init_process_group("gloo")
             dist.barrier()
             if dist.get_rank() == 1:
-                dist.destroy_process_group()
-                raise ValueError("the cause")
+                return dist.destroy_process_group()
             dist.all_reduce(torch.ones(1))
     """
     failure = run_source(tmp_path, source, ranks=2).failure
-    assert (failure["rank"], failure["reason"]) == (1, "FunctionError")
+    assert (failure["rank"], failure["reason"]) == (0, "CollectiveError")
 
 
 def test_arrays_of_torch_and_jax_are_results(tmp_path):

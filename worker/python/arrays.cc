@@ -1,6 +1,7 @@
 // DeviceArray: a Tensor that Python sees as a buffer or through DLPack.
 
 #include <array>
+#include <optional>
 #include <ranges>
 #include <utility>
 
@@ -121,10 +122,10 @@ nb::object to_capsule(const Tensor& tensor, nb::handle /*stream*/, nb::handle /*
   struct Export {
     Tensor tensor;
     Shape strides = dense_strides(tensor.shape);
-    DLManagedTensor managed{};
+    std::optional<DLManagedTensor> managed;
   };
   auto* held = new Export{copy.ptr() == Py_True ? copy_of(tensor) : tensor};
-  held->managed = {
+  held->managed = DLManagedTensor{
       .dl_tensor = {.data = held->tensor.data.get(),
                     .device = place_of(tensor),
                     .ndim = static_cast<int32_t>(tensor.shape.size()),
@@ -133,7 +134,7 @@ nb::object to_capsule(const Tensor& tensor, nb::handle /*stream*/, nb::handle /*
                     .strides = held->strides.data()},
       .manager_ctx = held,
       .deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); }};
-  return nb::steal(PyCapsule_New(&held->managed, kCapsule, [](PyObject* capsule) {
+  return nb::steal(PyCapsule_New(&*held->managed, kCapsule, [](PyObject* capsule) {
     if (PyCapsule_IsValid(capsule, kCapsule) == 0) return;  // A consumer has taken it.
     auto* unused = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, kCapsule));
     unused->deleter(unused);

@@ -75,6 +75,8 @@ def order_after(value: Any) -> None:
 
 
 def _from_numpy(array: npt.NDArray[Any]) -> DeviceArray:
+    if hasattr(array, "mask"):
+        raise Error(Reason.FUNCTION_ERROR, "a masked array would lose its mask; use its filled()")
     if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
         array = np.array(array, array.dtype.newbyteorder("="), order="C")
     return _native.from_buffer(array, _name_of(array.dtype), array.shape)

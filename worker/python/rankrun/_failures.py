@@ -1,5 +1,6 @@
 """From an exception to the rank's failure."""
 
+import contextlib
 import re
 import sys
 import traceback
@@ -29,7 +30,8 @@ def explain(error: BaseException, otherwise: str) -> tuple[str, str, int | None]
 
     if isinstance(error, Error) and not report.stack:  # No code of the user's was running.
         return error.reason, _printable(error.message), None
-    print(_printable("".join(parts)), end="", file=sys.__stderr__, flush=True)
+    with contextlib.suppress(OSError, ValueError):  # The function may have closed it.
+        print(_printable("".join(parts)), end="", file=sys.__stderr__, flush=True)
 
     reason, headline, exit_code = _summarise(error, otherwise)
     headline = _clip(headline)

@@ -31,11 +31,14 @@ def encode(returned: object, program: Program) -> Sequence[object] | bytes:
 
 def settle(returned: object) -> None:
     """Makes the rank's stream, or on the CPU the caller, wait for what is still being computed."""
-    for value in returned.values() if isinstance(returned, dict) else _several(returned):
-        if isinstance(value, dict | list | tuple):
-            settle(value)
-        else:
+    pending, seen = [returned], set()
+    while pending:
+        value = pending.pop()
+        if not isinstance(value, dict | list | tuple):
             order_after(value)
+        elif id(value) not in seen:
+            seen.add(id(value))
+            pending.extend(value.values() if isinstance(value, dict) else value)
 
 
 def _several(returned: object) -> Sequence[object]:
