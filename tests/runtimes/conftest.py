@@ -47,3 +47,10 @@ def gpus(python):
     if count == 0:
         pytest.skip("this machine has no GPU")
     return count
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpus")
+    return request.param

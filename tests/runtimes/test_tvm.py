@@ -26,13 +26,6 @@ def modules(tmp_path_factory, run_python):
     return folder
 
 
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    if request.param == "cuda":
-        request.getfixturevalue("gpus")
-    return request.param
-
-
 @pytest.fixture
 def launch(tmp_path, modules):
     """Runs a job with a rank for each shard, which is a list of arrays."""

@@ -29,13 +29,6 @@ def made(tmp_path_factory, run_python):
     return folder
 
 
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    if request.param == "cuda":
-        request.getfixturevalue("gpus")
-    return request.param
-
-
 def launch(folder, shards, **spec):
     for rank, arrays in enumerate(shards):
         write_shard(folder / f"in{rank}.npy", *arrays)
