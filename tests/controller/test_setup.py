@@ -142,6 +142,11 @@ def test_bad_job_defaults_stop_the_operator(launch, tmp_path):
     assert str(defaults) in launch(f"--job-defaults={defaults}").error()
 
 
+def test_an_image_for_no_variant_stops_the_operator(launch):
+    for value in ("python=a", "worker", "worker="):
+        assert "worker-python-cuda" in launch(f"--variant-image={value}").error()
+
+
 def test_workers_need_an_address():
     done = subprocess.run([PROGRAM, "--worker-image=a"], capture_output=True, text=True)
     assert done.returncode == 2
