@@ -24,5 +24,5 @@ set(RANKRUN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitiz
 if(RANKRUN_SANITIZE)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${RANKRUN_SANITIZE};-fno-sanitize-recover=all>")
-  add_link_options($<HOST_LINK:-fsanitize=${RANKRUN_SANITIZE}>)
+  add_link_options(-fsanitize=${RANKRUN_SANITIZE})
 endif()
