@@ -95,7 +95,7 @@ def test_pods_run_where_plain_pods_are_refused(namespace):
 
     job = namespace.submit(module=namespace.upload(PROBE), function="print")
     job.succeeded()
-    [pod] = job.pods()
+    [pod] = job.wait_for_pods(["Succeeded"])
     assert "serviceAccountToken" not in json.dumps(pod["spec"]["volumes"])
     assert "stdout of rank 0" in job.logs()
 

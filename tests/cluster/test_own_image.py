@@ -79,6 +79,7 @@ def test_a_module_runs_in_the_images_python(namespace, module, rng, image, pod, 
 def test_a_command_is_the_images_own_and_needs_no_recent_python(namespace):
     job = namespace.submit(command=["python", "hello.py"], podTemplate=template("old-python"))
     job.succeeded()
+    job.wait_for_pods(["Succeeded"])  # The kubelet serves no log while it shows a pod as starting.
     assert "hello from 0" in job.logs()
 
 
