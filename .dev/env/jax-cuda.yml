@@ -1,4 +1,4 @@
-# JAX for the CUDA images. Nothing else installs it.
+# JAX for the CUDA images, and for the tests on a machine with a GPU.
 channels: [conda-forge]
 dependencies:
   - python=3.12.15
