@@ -28,6 +28,9 @@ struct FakeGpu : Device {
   void* stream() const override { return nullptr; }
   bool idle() override { return !busy; }
   void synchronize() override {}
+  double time(const std::function<void()>& /*work*/) override {
+    throw std::logic_error("no clock");
+  }
   Tensor allocate(DType dtype, const Shape& shape) override {
     return {dtype, shape, host_tensor(dtype, shape).data, kind()};
   }
