@@ -21,8 +21,10 @@ each '\.pyi?$' ruff format --check --quiet
 each '\.pyi?$' ruff check --quiet
 each '^(?!tests/).*\.pyi?$' mypy --python-executable "$RANKRUN_PREFIX/bin/python"
 each '\.sh$|^dev$|^\.ci/run$' shellcheck --external-sources
-each '\.cc$' --max-args 1 --max-procs "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
-  clang-tidy -p "$RANKRUN_BUILD" --quiet --extra-arg=-fno-caret-diagnostics \
+# A file is linted as it is compiled: in one unit with others of its target.
+each '\.cc$' "$RANKRUN_PREFIX/bin/python" .dev/units.py "$RANKRUN_BUILD" |
+  xargs --no-run-if-empty --delimiter '\n' --max-args 1 \
+  --max-procs "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" clang-tidy --config-file .clang-tidy -p "$RANKRUN_BUILD" --quiet --extra-arg=-fno-caret-diagnostics \
   --extra-arg="--gcc-toolchain=$RANKRUN_PREFIX" \
   --extra-arg="--sysroot=$RANKRUN_PREFIX/x86_64-conda-linux-gnu/sysroot"
 echo "lint: clean"
