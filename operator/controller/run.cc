@@ -64,7 +64,7 @@ void run_operator(const Options& options, const std::stop_token& stop) {
   const kube::Client client = lasting.until(stop);
   Cluster cluster(lasting, options.watch_namespace, metrics);
   std::atomic<bool> serving = false;
-  const ProbeServer probes(
+  const link::HttpServer probes = serve_probes(
       options.bind_address, options.metrics_port, [&] { return serving && !stop.stop_requested(); },
       [&] { return scrape(metrics, cluster); });
 

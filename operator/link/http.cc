@@ -4,10 +4,11 @@
 #define CPPHTTPLIB_LISTEN_BACKLOG 4096
 #include <httplib.h>
 
-#include <thread>
+#include <optional>
 
 #include "operator/base/crypto.h"
 #include "operator/base/error.h"
+#include "operator/link/reception.h"
 
 namespace rankrun::link {
 namespace {
@@ -44,41 +45,54 @@ Response post(const std::string& endpoint, const Request& request) {
   return {result->status, result->body};
 }
 
-struct HttpServer::Listener {
-  httplib::Server server;
-  std::jthread thread;
+// The library binds, parses and formats. Its own loop would give each connection a thread.
+struct HttpServer::Listener : httplib::Server {
+  std::string answer(const std::string& request) {
+    httplib::detail::BufferStream stream;
+    stream.write(request.data(), request.size());
+    bool closed = false;
+    process_request(stream, "", 0, "", 0, /*close_connection=*/true, closed, nullptr);
+    return stream.get_buffer().substr(request.size());
+  }
+
+  void start(size_t max_request_bytes, int threads) {
+    reception.emplace(Fd(svr_sock_), max_request_bytes, threads,
+                      [this](const std::string& request) { return answer(request); });
+  }
+
+  std::optional<Reception> reception;
 };
 
 HttpServer::HttpServer(const std::string& address, int port, int threads, size_t max_request_bytes,
-                       const std::function<Response(const Request&)>& respond)
+                       const Routes& routes, const std::function<Response(const Request&)>& respond)
     : listener_(std::make_unique<Listener>()), port_(port) {
-  httplib::Server& server = listener_->server;
-  server.new_task_queue = [threads] { return new httplib::ThreadPool(threads); };
+  Listener& server = *listener_;
   server.set_socket_options(reuse_address);
   server.set_tcp_nodelay(true);
   server.set_payload_max_length(max_request_bytes);
-  // A connection holds a thread, so it gets one request and little time to send it.
-  server.set_keep_alive_max_count(1);
-  server.set_keep_alive_timeout(1);
-  server.set_read_timeout(1s);
-  for (const char* path : {kLocatePath, kProgressPath}) {
-    server.Post(path, [respond](const httplib::Request& in, httplib::Response& out) {
-      const Response response = respond({in.path, in.get_header_value(kJobHeader),
-                                         in.get_header_value(kSignatureHeader), in.body});
-      out.status = response.status;
-      out.set_content(response.body, response.status == 200 ? "application/json" : "text/plain");
-    });
-  }
+  const auto handle = [respond](const httplib::Request& in, httplib::Response& out) {
+    const Response response = respond(
+        {in.path, in.get_header_value(kJobHeader), in.get_header_value(kSignatureHeader), in.body});
+    out.status = response.status;
+    out.set_content(response.body, response.content_type);
+  };
+  for (const std::string& path : routes.get) server.Get(path, handle);
+  for (const std::string& path : routes.post) server.Post(path, handle);
+  // A few bytes of Range could ask for the same body a thousand times over.
+  server.set_pre_routing_handler([](const httplib::Request& in, httplib::Response& out) {
+    if (in.ranges.empty()) return httplib::Server::HandlerResponse::Unhandled;
+    out.status = 416;
+    return httplib::Server::HandlerResponse::Handled;
+  });
 
   if (port == 0) port_ = server.bind_to_any_port(address);
   if (port_ < 0 || (port != 0 && !server.bind_to_port(address, port))) {
-    throw Error(Reason::SystemError, "cannot listen for workers on {}:{}: {}", address, port,
+    throw Error(Reason::SystemError, "cannot listen on {} port {}: {}", address, port,
                 errno_text());
   }
-  listener_->thread = std::jthread([&server] { server.listen_after_bind(); });
-  server.wait_until_ready();
+  server.start(max_request_bytes, threads);
 }
 
-HttpServer::~HttpServer() { listener_->server.stop(); }
+HttpServer::~HttpServer() = default;
 
 }  // namespace rankrun::link

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 // The plain HTTP under link::Client and link::Server: one signed POST on each connection.
 namespace rankrun::link {
@@ -20,6 +21,7 @@ struct Request {
 struct Response {
   int status = 0;
   std::string body;
+  std::string content_type = "text/plain";
 };
 
 // What Request::signature must be for the job with this token.
@@ -28,10 +30,17 @@ std::string sign(const Request& request, const std::string& token);
 // Throws SystemError if no response comes.
 Response post(const std::string& endpoint, const Request& request);
 
+// The paths that a server answers, by method.
+struct Routes {
+  std::vector<std::string> get;
+  std::vector<std::string> post;
+};
+
+// Serves from construction until destruction. Port 0 picks a free one.
 class HttpServer {
  public:
   HttpServer(const std::string& address, int port, int threads, size_t max_request_bytes,
-             const std::function<Response(const Request&)>& respond);
+             const Routes& routes, const std::function<Response(const Request&)>& respond);
   ~HttpServer();
 
   int port() const { return port_; }

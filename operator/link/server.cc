@@ -22,7 +22,7 @@ Response answer(const Request& request, Handler& handler,
   }
   if (question.caller.job_uid != request.job_uid) return forbidden();
   try {
-    return {200, Json((handler.*method)(question)).dump()};
+    return {200, Json((handler.*method)(question)).dump(), "application/json"};
   } catch (const std::exception& error) {
     return {503, error.what()};
   }
@@ -40,7 +40,7 @@ Response respond(const Request& request, const std::string& installation_key, Ha
 Server::Server(const std::string& address, int port, std::string installation_key, Handler& handler,
                int threads, size_t max_request_bytes)
     : http_(std::make_unique<HttpServer>(
-          address, port, threads, max_request_bytes,
+          address, port, threads, max_request_bytes, Routes{.post = {kLocatePath, kProgressPath}},
           [key = std::move(installation_key), &handler](const Request& request) {
             return respond(request, key, handler);
           })) {}

@@ -5,6 +5,7 @@
 #include "operator/api/credentials.h"
 #include "operator/link/client.h"
 #include "operator/link/http.h"
+#include "operator/link/reception.h"
 #include "operator/link/server.h"
 
 namespace rankrun::link {
@@ -70,6 +71,13 @@ TEST_F(LinkTest, RefusesMalformedAndOversizedRequests) {
     EXPECT_EQ(post(endpoint(), request).status, status);
   }
   EXPECT_EQ(calls, 0);
+}
+
+TEST(Reception, KnowsWhereARequestEnds) {
+  EXPECT_EQ(request_size("GET / HTTP/1.1\r\n"), std::nullopt);
+  EXPECT_EQ(request_size("GET / HTTP/1.1\r\n\r\n"), 18);
+  EXPECT_EQ(request_size("POST / HTTP/1.1\r\ncontent-LENGTH:  12\r\n\r\nab"), 52);
+  EXPECT_EQ(request_size(std::string(kMaxHeadBytes, 'x')), kMaxHeadBytes);
 }
 
 TEST_F(LinkTest, AHandlersErrorInvitesARetry) {
