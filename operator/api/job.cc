@@ -67,6 +67,7 @@ Json encode(const Spec& spec) {
     json["env"].push_back({{"name", name}, {"value", value}});
   }
   if (const auto seconds = spec.active_deadline_seconds) json["activeDeadlineSeconds"] = *seconds;
+  if (const auto seconds = spec.stall_timeout_seconds) json["stallTimeoutSeconds"] = *seconds;
   if (const auto ttl = spec.ttl_seconds_after_finished) json["ttlSecondsAfterFinished"] = *ttl;
   return json;
 }

@@ -12,7 +12,7 @@ namespace {
 // In the order of their enumerations.
 constexpr auto kVerdicts = std::to_array<std::string_view>({"Proceed", "Wait", "Stop"});
 constexpr auto kMilestones =
-    std::to_array<std::string_view>({"Waiting", "Met", "Staged", "Succeeded", "Failed"});
+    std::to_array<std::string_view>({"Waiting", "Met", "Stalled", "Staged", "Succeeded", "Failed"});
 
 template <typename Enum, size_t kCount>
 Enum decode_name(const Json& json, const std::array<std::string_view, kCount>& names) {

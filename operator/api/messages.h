@@ -46,6 +46,7 @@ struct Location {
 enum class Milestone {
   Waiting,    // Not all ranks have met. Stop says that the attempt is given up.
   Met,        // All ranks have met.
+  Stalled,    // A collective has long waited for a rank. With no failure: it no longer does.
   Staged,     // All outputs are staged. Proceed is the grant to publish them.
   Succeeded,  // All outputs and the report are published.
   Failed,
@@ -58,7 +59,7 @@ struct Progress {
   Milestone milestone = Milestone::Met;
   Timings timings;                           // With Succeeded: each stage's slowest rank.
   std::string report;                        // With Succeeded: its redacted URI, if there is one.
-  std::optional<Failure> failure;            // With Failed.
+  std::optional<Failure> failure;            // With Failed and Stalled.
   std::optional<BenchmarkResult> benchmark;  // With Succeeded.
 
   // With Waiting: the first few pods that are late. With a failure as PodLost: that pod.

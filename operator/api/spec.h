@@ -71,6 +71,7 @@ struct Spec {
   int64_t start_deadline_seconds = 1800;
   std::optional<int64_t> active_deadline_seconds;
   std::optional<int64_t> ttl_seconds_after_finished;
+  std::optional<int64_t> stall_timeout_seconds;
   bool suspend = false;
   std::string pod_template;  // JSON text, or empty. Only the pod builder reads it.
 

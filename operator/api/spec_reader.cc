@@ -71,6 +71,9 @@ void read_lifetime(const Field& field, Spec& spec) {
   if (const Field seconds = field["ttlSecondsAfterFinished"]) {
     spec.ttl_seconds_after_finished = seconds.integer(0, kMaxSeconds);
   }
+  if (const Field seconds = field["stallTimeoutSeconds"]) {
+    spec.stall_timeout_seconds = seconds.integer(1, kMaxSeconds);
+  }
   if (const Field suspend = field["suspend"]) spec.suspend = suspend.boolean();
 }
 
@@ -97,6 +100,7 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "startDeadlineSeconds",
                     "activeDeadlineSeconds",
                     "ttlSecondsAfterFinished",
+                    "stallTimeoutSeconds",
                     "suspend",
                     "podTemplate"});
   Spec spec;

@@ -18,7 +18,7 @@ std::string_view name_of(Phase phase);
 inline bool is_terminal(Phase phase) { return phase == Phase::Succeeded || phase == Phase::Failed; }
 
 struct Condition {
-  std::string type;  // Ready, Suspended, Complete, Failed or Finished.
+  std::string type;  // Ready, Stalled, Suspended, Complete, Failed or Finished.
   bool status = false;
   std::string reason;
   std::string message;

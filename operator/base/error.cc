@@ -23,6 +23,7 @@ constexpr auto kReasons = std::to_array<Row>({
     {Reason::StorageError, "StorageError", true},
     {Reason::DeviceError, "DeviceError", true},
     {Reason::CollectiveError, "CollectiveError", true},
+    {Reason::CollectiveMismatch, "CollectiveMismatch", true},
     {Reason::FunctionError, "FunctionError", true},
     {Reason::Signal, "Signal", true},
     {Reason::EarlyExit, "EarlyExit", true},

@@ -12,25 +12,26 @@ namespace rankrun {
 
 // Why something failed, for programs. The names are public: they appear in status.failure.reason.
 enum class Reason {
-  InvalidSpec,       // The job cannot run as written.
-  BadInput,          // A shard is missing or malformed.
-  BadModule,         // The module is missing, does not load, or does not fit the call.
-  MissingRuntime,    // The module's runtime is not installed, or is too old.
-  AccessDenied,      // A server or filesystem refused the credentials.
-  StorageError,      // Any other failure to read or write.
-  DeviceError,       // No GPU, or an error from CUDA.
-  CollectiveError,   // An error from MPICH or NCCL, often the echo of a peer's failure.
-  FunctionError,     // The function raised an error, or returned what cannot be written.
-  Signal,            // A signal ended the rank.
-  EarlyExit,         // The rank exited before its work was done.
-  OutOfMemory,       // An allocation failed, or the kernel ended the container.
-  PodLost,           // A pod ended, vanished or dropped its connection.
-  Disruption,        // A pod was evicted or preempted, or its node was lost.
-  Stall,             // A process was stopped, and stayed so.
-  StartDeadline,     // The ranks did not meet within startDeadlineSeconds.
-  DeadlineExceeded,  // The job ran longer than activeDeadlineSeconds.
-  Interrupted,       // The user stopped a local run.
-  SystemError,       // The operating system or one of rankrun's own peers failed.
+  InvalidSpec,         // The job cannot run as written.
+  BadInput,            // A shard is missing or malformed.
+  BadModule,           // The module is missing, does not load, or does not fit the call.
+  MissingRuntime,      // The module's runtime is not installed, or is too old.
+  AccessDenied,        // A server or filesystem refused the credentials.
+  StorageError,        // Any other failure to read or write.
+  DeviceError,         // No GPU, or an error from CUDA.
+  CollectiveError,     // An error from MPICH or NCCL, often the echo of a peer's failure.
+  CollectiveMismatch,  // The ranks made different calls.
+  FunctionError,       // The function raised an error, or returned what cannot be written.
+  Signal,              // A signal ended the rank.
+  EarlyExit,           // The rank exited before its work was done.
+  OutOfMemory,         // An allocation failed, or the kernel ended the container.
+  PodLost,             // A pod ended, vanished or dropped its connection.
+  Disruption,          // A pod was evicted or preempted, or its node was lost.
+  Stall,               // A process stayed stopped, or a rank never entered a collective.
+  StartDeadline,       // The ranks did not meet within startDeadlineSeconds.
+  DeadlineExceeded,    // The job ran longer than activeDeadlineSeconds.
+  Interrupted,         // The user stopped a local run.
+  SystemError,         // The operating system or one of rankrun's own peers failed.
 };
 
 std::string_view name_of(Reason reason);

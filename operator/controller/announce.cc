@@ -41,6 +41,10 @@ std::vector<kube::Event> announcements(const Status& before, const Status& after
       is_stuck(reason) && reason != ready_reason(before)) {
     events.push_back({true, reason, find_condition(after, "Ready")->message});
   }
+  const Condition* stalled = find_condition(after, "Stalled");
+  if (stalled != nullptr && find_condition(before, "Stalled") == nullptr) {
+    events.push_back({true, "Stalled", stalled->message});
+  }
   return events;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operator/policy/workers.h"
+#include "operator/controller/answers.h"
 
 namespace rankrun::controller {
 namespace {
@@ -27,34 +27,26 @@ WorkerService::WorkerService(kube::Client client, Cluster& cluster, Metrics& met
       installation_key_(std::move(installation_key)) {}
 
 Location WorkerService::locate(const LocateRequest& request) {
-  Location location = answer(
-      request.caller, [&](Status& status, const Spec& spec, const PodRecord& pod) -> Location {
-        if (pod.deleting) return stop("this pod is being deleted");
-        // Until then the controller may make a pod again, which must not find an attempt under way.
-        if (!status.scheduled_time && status.phase != Phase::Suspended &&
-            !is_terminal(status.phase)) {
-          return {Verdict::Wait, "not all of the job's pods have a node"};
-        }
-        return policy::locate(status, spec, request, installation_key_, now());
-      });
+  Location location =
+      answer(request.caller, /*trusts_cache=*/true,
+             [&](Status& status, const Spec& spec, const PodRecord* pod) {
+               return answer_pod(status, spec, pod, request, installation_key_, now());
+             });
   metrics_.worker_answered("locate", location.verdict);
   return location;
 }
 
 Verdict WorkerService::advance(const Progress& progress) {
   const Location location =
-      answer(progress.caller, [&](Status& status, const Spec& spec, const PodRecord& pod) {
-        // The deletion is why such a pod fails, and the controller reports that.
-        if (pod.deleting && progress.milestone != Milestone::Succeeded) {
-          return stop("this pod is being deleted");
-        }
-        return Location{policy::advance(status, spec, progress, now())};
-      });
+      answer(progress.caller, /*trusts_cache=*/progress.milestone != Milestone::Staged,
+             [&](Status& status, const Spec& spec, const PodRecord* pod) {
+               return Location{answer_pod(status, spec, pod, progress, now())};
+             });
   metrics_.worker_answered("advance", location.verdict);
   return location.verdict;
 }
 
-Location WorkerService::answer(const Caller& caller, const Rule& rule) {
+Location WorkerService::answer(const Caller& caller, bool trusts_cache, const Rule& rule) {
   if (!is_object_name(caller.name_space) || !is_object_name(caller.job_name)) {
     return stop("there is no such job");
   }
@@ -70,15 +62,13 @@ Location WorkerService::answer(const Caller& caller, const Rule& rule) {
       const PodPointer pod =
           cached ? cluster_.pod_of(*record->job, generation, caller.pod_index)
                  : cluster_.fetch_pod(client_, *record->job, generation, caller.pod_index);
-      location = pod && pod->uid == caller.pod_uid
-                     ? rule(status, record->job->spec, *pod)
-                     : stop("this pod is not one of the job's current pods");
+      location = rule(status, record->job->spec, pod.get());
       if (status != record->status) {
         if (cluster_.store_status(client_, *record, status)) return location;
         continue;
       }
     }
-    if (!cached || location.verdict != Verdict::Stop) return location;
+    if (!cached || (trusts_cache && location.verdict != Verdict::Stop)) return location;
   }
   return {Verdict::Wait, "the job keeps changing"};
 }

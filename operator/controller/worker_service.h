@@ -9,7 +9,7 @@
 namespace rankrun::controller {
 
 // Answers supervisors, on every replica. A change of status is stored before it is answered, and a
-// caller is told to stop only on the API server's word, never on the cache's.
+// caller is told to stop or to publish only on the API server's word, never on the cache's.
 class WorkerService : public link::Handler {
  public:
   // `cluster` and `metrics` must outlive the service.
@@ -20,10 +20,10 @@ class WorkerService : public link::Handler {
   Verdict advance(const Progress& progress) override;
 
  private:
-  // Gives the answer to a current pod of the job, and may change the status.
-  using Rule = std::function<Location(Status&, const Spec& status, const PodRecord& pod)>;
+  // One of answers.h.
+  using Rule = std::function<Location(Status& status, const Spec& spec, const PodRecord* pod)>;
 
-  Location answer(const Caller& caller, const Rule& rule);
+  Location answer(const Caller& caller, bool trusts_cache, const Rule& rule);
 
   const kube::Client client_;
   Cluster& cluster_;

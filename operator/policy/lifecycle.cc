@@ -37,6 +37,7 @@ void suspend(Status& status, Time now) {
   status.missing_pod.reset();
   status.coordinator.clear();
   status.timings.clear();
+  note_stall(status, std::nullopt, now);
   set_condition(status, "Ready", false, "Suspended", "The job is suspended.", now);
   set_condition(status, "Suspended", true, "JobSuspended", "The job is suspended.", now);
 }
@@ -48,6 +49,7 @@ void finish(Status& status, Phase phase, std::string_view reason, std::string_vi
   status.missing_pod.reset();
   status.coordinator.clear();
   record_since_start(status, "total", now);
+  note_stall(status, std::nullopt, now);
   set_condition(status, "Ready", false, "Finished", "The job has ended.", now);
   const char* outcome = phase == Phase::Succeeded ? "Complete" : "Failed";
   set_condition(status, outcome, true, reason, message, now);
@@ -79,6 +81,14 @@ void meet(Status& status, Time now) {
   status.met_attempt = status.attempt;
   record_since_start(status, "start", now);
   set_condition(status, "Ready", true, "RanksMet", "All ranks have met.", now);
+}
+
+void note_stall(Status& status, const std::optional<Failure>& stall, Time now) {
+  if (stall && status.phase == Phase::Running) {
+    set_condition(status, "Stalled", true, "RanksAbsent", describe(*stall), now);
+  } else {
+    std::erase_if(status.conditions, [](const Condition& each) { return each.type == "Stalled"; });
+  }
 }
 
 void succeed(Status& status, const Timings& timings, std::string_view report, Time now) {

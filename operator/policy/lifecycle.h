@@ -24,6 +24,9 @@ bool is_starting(const Status& status);
 // All ranks of a starting attempt have met.
 void meet(Status& status, Time now);
 
+// Shows in the Stalled condition the long wait of a running attempt, or that there is none.
+void note_stall(Status& status, const std::optional<Failure>& stall, Time now);
+
 // Ends the job, with the worker's timings and the URI of its report, if it wrote one.
 void succeed(Status& status, const Timings& timings, std::string_view report, Time now);
 

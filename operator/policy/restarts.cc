@@ -34,6 +34,7 @@ void begin_next_attempt(Status& status, Time start, Time now) {
   status.coordinator.clear();
   status.commit_granted = false;
   status.restart_time = start;
+  note_stall(status, std::nullopt, now);
   if (status.scheduled_time) status.scheduled_time = start;
   const std::string next = fmt::format("Attempt {} starts", status.attempt);
   if (start > now) {

@@ -92,6 +92,9 @@ Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time
     case Milestone::Met:
       meet(status, now);
       break;
+    case Milestone::Stalled:
+      note_stall(status, progress.failure, now);
+      break;
     case Milestone::Staged:
       if (status.missing_pod) return Verdict::Stop;
       meet(status, now);  // A coordinator need not wait for the answer to Met.

@@ -56,3 +56,16 @@ def test_replicas_that_start_together_agree_on_the_key(launch, space):
     replicas = [launch("--key-secret=empty") for _ in range(3)]
     pod = space.submit().schedule()[0]
     assert len({pod.locate(r.ready(), "127.0.0.1:7000")["attemptKey"] for r in replicas}) == 1
+
+
+def test_two_leaders_at_once_make_each_pod_once_and_count_each_failure_once(start, space):
+    leaders = [start(f"--lease-name={name}") for name in ("one", "two")]
+    for leader in leaders:
+        leader.wait_for_log("leading")
+    job = space.submit(ranks=20, backoffLimit=1)
+    pods = job.run(leaders[0])
+    pods[3].exit(137)
+    job.waits_for("Scheduling")
+
+    assert {pod.name for pod in pods} - {pod.name for pod in job.all_pods()} == {pods[3].name}
+    assert (job.status()["attempt"], job.status()["failures"]) == (2, 1)

@@ -1,5 +1,7 @@
 """What the operator stores and creates when an attempt fails."""
 
+from controller import eventually
+
 LOST = {"failure": {"reason": "PodLost", "message": "gone"}, "absentPods": [1]}
 
 
@@ -32,3 +34,14 @@ def test_a_missing_pod_is_judged_by_its_fate_and_then_fenced(operator, space):
     status = job.status()
     assert (status["attempt"], status["failure"]["reason"]) == (2, "Disruption")
     assert "failures" not in status
+
+
+def test_a_long_wait_is_a_condition_and_an_event_until_it_ends(operator, space):
+    job = space.submit()
+    first, _ = job.run(operator)
+    stall = {"reason": "Stall", "message": "rank 0 waits for rank 1", "rank": 1}
+    assert first.advance(operator, "Stalled", failure=stall) == "Proceed"
+    assert job.condition("Stalled")["message"] == "rank 1: Stall: rank 0 waits for rank 1"
+    eventually(lambda: ("Warning", "Stalled") in job.events())
+    assert first.advance(operator, "Stalled") == "Proceed"
+    assert (job.condition("Stalled"), job.status()["phase"]) == ({}, "Running")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support import BUILD
 from support.jobs import PROBE
 from support.processes import BackgroundRun, wait_until
 
@@ -36,6 +37,16 @@ def test_a_stopped_launcher_leaves_nothing(sleeping, number):
         assert not sleeping.survivors()
     wait_until(lambda: not sleeping.survivors())
     assert not list(sleeping.scratch.iterdir())
+    assert not [path for path in memory if path.exists()]
+
+
+def test_a_killed_mpi_program_leaves_no_shared_memory(tmp_path):
+    with BackgroundRun(tmp_path, ranks=2, command=[BUILD / "tests/modules/mpi_sum", "hold"]) as run:
+        run.wait_for_log("holding", count=2)
+        memory = [path for path in shared_memory_of(run.generations()[3]) if path.exists()]
+        assert memory
+        run.process.kill()
+        wait_until(lambda: not run.survivors())
     assert not [path for path in memory if path.exists()]
 
 

@@ -117,3 +117,16 @@ def test_a_command_resumes_from_its_own_checkpoint(tmp_path):
     script = "echo $RANKRUN_ATTEMPT >> steps; [ $RANKRUN_ATTEMPT = 2 ] && cp steps $RANKRUN_OUTPUT"
     run_job(tmp_path, command=["sh", "-c", script], outputs=["out"], backoffLimit=1).succeeded()
     assert (tmp_path / "out").read_text() == "1\n2\n"
+
+
+def test_fetched_files_that_an_attempt_spoilt_are_fetched_again(tmp_path):
+    script = """
+        cat a b $RANKRUN_INPUT >> seen
+        echo spoilt | tee $RANKRUN_INPUT >> a; rm b
+        [ $RANKRUN_ATTEMPT = 2 ] && cp seen $RANKRUN_OUTPUT"""
+    with HttpServer() as server:
+        server.objects = {f"/{name}": name.encode() for name in "abc"}
+        spec = {"files": [{"uri": f"{server.url}/{name}"} for name in "ab"], "backoffLimit": 1}
+        spec |= {"inputs": [f"{server.url}/c"], "outputs": ["out"]}
+        run_job(tmp_path, command=["sh", "-c", script], **spec).succeeded()
+    assert (tmp_path / "out").read_text() == "abcabc"

@@ -34,6 +34,7 @@ VALUES = {
     "report": ("a", "b"),
     "env": ([{"name": "A", "value": "sesame"}], [{"name": "A", "value": "b"}]),
     "backoffLimit": (1, 2),
+    "stallTimeoutSeconds": (1, 2),
     "startDeadlineSeconds": (1, 2),
     "activeDeadlineSeconds": (1, 2),
     "ttlSecondsAfterFinished": (1, 2),

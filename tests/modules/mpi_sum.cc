@@ -2,15 +2,21 @@
 // ranks' inputs. The message is large enough for MPICH to copy it straight between processes.
 
 #include <mpi.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <fstream>
+#include <iostream>
 #include <vector>
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  while (argc > 1) {  // With any argument it waits to be killed.
+    std::cout << "holding\n" << std::flush;
+    ::pause();
+  }
   long number = 0;
   if (!(std::ifstream(std::getenv("RANKRUN_INPUT")) >> number)) MPI_Abort(MPI_COMM_WORLD, 9);
   std::vector<long> numbers(1 << 18, number);

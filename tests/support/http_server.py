@@ -1,4 +1,4 @@
-"""An HTTP(S) server on loopback that holds objects, or relays to another, with faults to inject."""
+"""An HTTP(S) server that holds objects, or relays to another, with faults to inject."""
 
 import hashlib
 import http.client
@@ -70,9 +70,11 @@ class HttpServer(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, certificate: Path | None = None, upstream: str | None = None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
+    def __init__(
+        self, certificate: Path | None = None, upstream: str | None = None, host: str = "127.0.0.1"
+    ):
+        super().__init__((host, 0), _Handler)
+        self.url = f"{'https' if certificate else 'http'}://{host}:{self.server_port}"
         self.objects: dict[str, bytes] = {}
         self.requests: list[Request] = []
         self.longest_range = 1 << 62  # 0: ranges are ignored.

@@ -109,6 +109,10 @@ class Launcher {
     if (ready->reason == "WaitingForRanks" && (earlier == nullptr || *ready != *earlier)) {
       say("{}: {}", job_.name, ready->message);
     }
+    const Condition* stalled = find_condition(status, "Stalled");
+    if (stalled != nullptr && find_condition(shown_, "Stalled") == nullptr) {
+      say("{}: {}", job_.name, stalled->message);
+    }
     shown_ = status;
   }
 

@@ -1,6 +1,9 @@
 #include "worker/collective/communicator.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -20,8 +23,6 @@ Tensor output(const CallCheck& check, Device& device, const Tensor& in, const Sh
   return *out;
 }
 
-bool has_data(const Tensor& tensor) { return tensor.element_count() > 0; }
-
 // The transfer that announces another.
 std::optional<Transfer> announcement(Device& device, const Transfer* transfer) {
   if (transfer == nullptr) return std::nullopt;
@@ -34,7 +35,37 @@ std::optional<Transfer> announcement(Device& device, const Transfer* transfer) {
 }  // namespace
 
 Communicator::Communicator(std::unique_ptr<Transport> transport, Device& device, int rank, int size)
-    : transport_(std::move(transport)), device_(device), rank_(rank), size_(size) {}
+    : transport_(std::move(transport)),
+      device_(device),
+      rank_(rank),
+      size_(size),
+      ledger_(std::make_shared<Ledger>(rank, size)),
+      account_(ledger_->world()) {}
+
+Communicator::Communicator(std::unique_ptr<Transport> transport, const Communicator& parent,
+                           Ledger::Account& account, int rank)
+    : transport_(std::move(transport)),
+      device_(parent.device_),
+      rank_(rank),
+      size_(std::ssize(account.members)),
+      ledger_(parent.ledger_),
+      account_(account) {}
+
+void Communicator::perform(const Call& call, const auto& operation) {
+  const bool on_cpu = device_.kind() == DeviceKind::Cpu;
+  const bool has_work = call.tensor == nullptr || call.tensor->element_count() > 0;
+  const Ledger::Entry entry(*ledger_, account_, call, /*queued=*/has_work && !on_cpu);
+  if (on_cpu && size_ > 1) agree_on(entry.digest());
+  if (has_work) operation();
+}
+
+// MPICH answers calls that differ with a crash or garbage, either of which would hide the cause.
+void Communicator::agree_on(uint64_t digest) {
+  const std::array own{digest, ~digest};
+  std::memcpy(digests_.data.get(), own.data(), sizeof own);
+  transport_->all_reduce(digests_, digests_, ReduceOp::Max);
+  while (std::memcmp(digests_.data.get(), own.data(), sizeof own) != 0) ::pause();
+}
 
 Tensor Communicator::all_reduce(const Tensor& in, ReduceOp op, const OptionalTensor& out) {
   const CallCheck check{"all_reduce", size_, device_.kind()};
@@ -42,7 +73,7 @@ Tensor Communicator::all_reduce(const Tensor& in, ReduceOp op, const OptionalTen
   const bool in_place = out && out->data == in.data;
   if (in_place) check.fits(in, in.shape, *out);
   Tensor result = in_place ? *out : output(check, device_, in, in.shape, out);
-  if (has_data(in)) reduce(&Transport::all_reduce, in, result, op);
+  perform({check.operation, &in, op}, [&] { reduce(&Transport::all_reduce, in, result, op); });
   return result;
 }
 
@@ -50,14 +81,14 @@ Tensor Communicator::reduce_scatter(const Tensor& in, ReduceOp op, const Optiona
   const CallCheck check{"reduce_scatter", size_, device_.kind()};
   check.reducible(in, op);
   Tensor result = output(check, device_, in, check.split(in), out);
-  if (has_data(in)) reduce(&Transport::reduce_scatter, in, result, op);
+  perform({check.operation, &in, op}, [&] { reduce(&Transport::reduce_scatter, in, result, op); });
   return result;
 }
 
 Tensor Communicator::all_gather(const Tensor& in, const OptionalTensor& out) {
   const CallCheck check{"all_gather", size_, device_.kind()};
   Tensor result = output(check, device_, in, check.joined(in), out);
-  if (has_data(in)) transport_->all_gather(in, result);
+  perform({check.operation, &in}, [&] { transport_->all_gather(in, result); });
   return result;
 }
 
@@ -65,7 +96,7 @@ Tensor Communicator::all_to_all(const Tensor& in, const OptionalTensor& out) {
   const CallCheck check{"all_to_all", size_, device_.kind()};
   check.split(in);
   Tensor result = output(check, device_, in, in.shape, out);
-  if (has_data(in)) transport_->all_to_all(in, result);
+  perform({check.operation, &in}, [&] { transport_->all_to_all(in, result); });
   return result;
 }
 
@@ -73,7 +104,7 @@ void Communicator::broadcast(const Tensor& tensor, int root) {
   const CallCheck check{"broadcast", size_, device_.kind()};
   check.member("root", root);
   check.on_device(tensor);
-  if (has_data(tensor)) transport_->broadcast(tensor, root);
+  perform({check.operation, &tensor, {}, root}, [&] { transport_->broadcast(tensor, root); });
 }
 
 void Communicator::scatter(const OptionalTensor& whole, const Tensor& part, int root) {
@@ -84,7 +115,8 @@ void Communicator::scatter(const OptionalTensor& whole, const Tensor& part, int 
     if (!whole) check.refuse("the root has no tensor to scatter");
     output(check, device_, *whole, check.split(*whole), part);
   }
-  if (has_data(part)) transport_->scatter(rank_ == root ? *whole : Tensor(), part, root);
+  perform({check.operation, &part, {}, root},
+          [&] { transport_->scatter(rank_ == root ? *whole : Tensor(), part, root); });
 }
 
 Communicator::OptionalTensor Communicator::gather(const Tensor& part, int root,
@@ -94,16 +126,31 @@ Communicator::OptionalTensor Communicator::gather(const Tensor& part, int root,
   check.on_device(part);
   OptionalTensor result;
   if (rank_ == root) result = output(check, device_, part, check.joined(part), whole);
-  if (has_data(part)) transport_->gather(part, result.value_or(Tensor()), root);
+  perform({check.operation, &part, {}, root},
+          [&] { transport_->gather(part, result.value_or(Tensor()), root); });
   return result;
+}
+
+// On the CPU, the members' agreement on the call is the barrier.
+void Communicator::barrier() {
+  perform({"barrier"}, [&] {
+    if (device_.kind() != DeviceKind::Cpu) transport_->barrier();
+  });
+}
+
+void Communicator::wait() {
+  const Ledger::Entry entry(*ledger_);
+  transport_->wait();
 }
 
 Communicator& Communicator::subgroup(const std::vector<int>& ranks) {
   if (const auto known = subgroups_.find(ranks); known != subgroups_.end()) return *known->second;
   const int place = CallCheck{"subgroup", size_}.place_in(ranks, rank_);
   if (std::ssize(ranks) == size_ && std::ranges::is_sorted(ranks)) return *this;
-  auto group = std::make_unique<Communicator>(transport_->subgroup(ranks, place), device_, place,
-                                              ranks.size());
+  Ledger::Account& account = ledger_->open(account_, ranks, /*is_messages=*/false);
+  const Ledger::Entry entry(*ledger_, account, {"subgroup"}, /*queued=*/false);
+  std::unique_ptr<Communicator> group(
+      new Communicator(transport_->subgroup(ranks, place), *this, account, place));
   return *(subgroups_[ranks] = std::move(group));
 }
 
@@ -139,6 +186,17 @@ void Communicator::exchange(std::string_view operation, const Transfer* outgoing
   }
   if (with_itself == 1) check.refuse("rank {} would wait for itself for ever", rank_);
   if (outgoing != nullptr && incoming != nullptr) check.apart(outgoing->tensor, incoming->tensor);
+
+  std::optional<Ledger::Entry> sending;
+  std::optional<Ledger::Entry> receiving;
+  if (outgoing != nullptr && with_itself == 0) {
+    sending.emplace(*ledger_, ledger_->open(account_, {rank_, outgoing->peer}, true), Call{"send"},
+                    false);
+  }
+  if (incoming != nullptr && with_itself == 0) {
+    receiving.emplace(*ledger_, ledger_->open(account_, {incoming->peer, rank_}, true),
+                      Call{"recv"}, false);
+  }
 
   wait();
   const std::optional<Transfer> sent = announcement(device_, outgoing);

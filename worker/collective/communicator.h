@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "worker/collective/ledger.h"
 #include "worker/collective/reduce_op.h"
 #include "worker/collective/transport.h"
 #include "worker/device/device.h"
@@ -20,16 +21,21 @@ namespace rankrun {
 // joined along their first axis. An operation returns its result: `out` if that is given, which
 // needs the result's dtype and element count, or else a new tensor. Only all_reduce works in place.
 //
-// A wrong argument is a FunctionError, and a failure of the transport a CollectiveError.
+// A wrong argument is a FunctionError, and a failure of the transport a CollectiveError. Calls that
+// differ between members are the coordinator's to report, from the ledger. On the CPU such a call
+// never returns.
 class Communicator {
  public:
   using OptionalTensor = std::optional<Tensor>;
 
-  // `device` must outlive it.
+  // The world. `device` must outlive it.
   Communicator(std::unique_ptr<Transport> transport, Device& device, int rank, int size);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+
+  // One for the world and all of its subgroups.
+  Ledger& ledger() { return *ledger_; }
 
   // For the report: "mpich" or "nccl", with the version.
   std::string transport() const { return transport_->name(); }
@@ -56,14 +62,14 @@ class Communicator {
     exchange("send_recv", &outgoing, &incoming);
   }
 
-  void barrier() { transport_->barrier(); }
+  void barrier();
 
   // The group of these members, in this order. They alone call it, and only the first call with a
   // list communicates. The result lives as long as this communicator.
   Communicator& subgroup(const std::vector<int>& ranks);
 
   // Waits until all work on the device's stream is done, and throws if a collective in it failed.
-  void wait() { transport_->wait(); }
+  void wait();
 
   // Ends an orderly run. Every rank calls it on the world communicator, as its last operation.
   void finish();
@@ -71,6 +77,12 @@ class Communicator {
  private:
   using Reduction = void (Transport::*)(const Tensor&, const Tensor&, ReduceOp);
 
+  Communicator(std::unique_ptr<Transport> transport, const Communicator& parent,
+               Ledger::Account& account, int rank);
+
+  // Enters the call in the ledger, and carries it out unless its tensor is empty.
+  void perform(const Call& call, const auto& operation);
+  void agree_on(uint64_t digest);
   void reduce(Reduction reduction, const Tensor& in, const Tensor& out, ReduceOp op);
   void exchange(std::string_view operation, const Transfer* outgoing, const Transfer* incoming);
   Tensor fetch(const Tensor& tensor);
@@ -79,6 +91,9 @@ class Communicator {
   Device& device_;
   int rank_;
   int size_;
+  std::shared_ptr<Ledger> ledger_;
+  Ledger::Account& account_;
+  Tensor digests_ = host_tensor(DType::UInt64, {2});
   std::map<std::vector<int>, std::unique_ptr<Communicator>> subgroups_;
 };
 

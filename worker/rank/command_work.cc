@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "worker/rank/local_files.h"
+#include "worker/rank/pod_cache.h"
 #include "worker/rank/programs.h"
 #include "worker/rank/work.h"
 #include "worker/rendezvous/socket.h"
@@ -73,7 +74,8 @@ class CommandWork final : public Work {
     ::unsetenv("RANKRUN_OUTPUT");
     if (task_.input) {
       const std::string place = fmt::format("input-{}", task_.placement.rank);
-      set("RANKRUN_INPUT", local_file(task_.setup, *task_.input, place));
+      const PodCache cache(task_.setup.work_folder, task_.placement.attempt);
+      set("RANKRUN_INPUT", cache.file(*task_.input, place));
     }
     if (task_.output) {
       output_ = fs::path(task_.scratch) / file_name_of(*task_.output);

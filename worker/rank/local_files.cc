@@ -1,7 +1,6 @@
 #include "worker/rank/local_files.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -36,16 +35,6 @@ std::string file_name_of(const storage::Uri& uri) {
   return name.empty() || name == "." || name == ".." ? "file" : name;
 }
 
-void make_once(const std::string& path, const std::function<void(const std::string&)>& make) {
-  const Fd lock = open_file(path + ".lock", O_RDONLY | O_CREAT);
-  checked(TEMP_FAILURE_RETRY(::flock(lock.get(), LOCK_EX)), "lock " + path);
-  if (fs::exists(path)) return;
-  const std::string draft = path + ".draft";
-  fs::remove_all(draft);
-  make(draft);
-  fs::rename(draft, path);
-}
-
 void download(const storage::Uri& uri, const std::string& path) {
   const auto source = storage::open(uri);
   fs::create_directories(fs::path(path).parent_path());
@@ -58,17 +47,6 @@ void download(const storage::Uri& uri, const std::string& path) {
       throw cannot("write", path);
     }
   }
-}
-
-std::string local_file(const Setup& setup, const storage::Uri& uri, const std::string& place) {
-  if (const auto path = uri.local_path()) {
-    storage::open(uri);
-    return *path;
-  }
-  const fs::path folder = fs::path(setup.work_folder) / place;
-  const std::string name = file_name_of(uri);
-  make_once(folder, [&](const std::string& draft) { download(uri, fs::path(draft) / name); });
-  return folder / name;
 }
 
 Tensor map_file(const std::string& path) {

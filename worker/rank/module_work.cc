@@ -4,7 +4,9 @@
 #include "operator/base/crypto.h"
 #include "worker/collective/connect.h"
 #include "worker/rank/local_files.h"
+#include "worker/rank/pod_cache.h"
 #include "worker/rank/shards.h"
+#include "worker/rank/standing_reporter.h"
 #include "worker/rank/timing.h"
 #include "worker/rank/work.h"
 
@@ -24,9 +26,10 @@ class ModuleWork final : public Work {
 
   void meet() override {
     device_ = bind_device(job_.spec.device, task_.placement.host_rank);
-    world_ = connect(*device_, {task_.placement, task_.store, task_.pmi_fd,
+    world_ = connect(*device_, {task_.placement, task_.link, task_.pmi_fd,
                                 std::chrono::seconds(job_.spec.start_deadline_seconds)});
     context_.emplace(task_.placement, *device_, *world_, task_.pmi_fd);
+    if (world_->size() > 1) reporter_.emplace(world_->ledger(), task_.link);
     task_.record.device = device_->description();
     task_.record.transport = world_->transport();
   }
@@ -35,7 +38,7 @@ class ModuleWork final : public Work {
     fetch_module();
     for (const auto& [scope, uri] : job_.spec.iree.parameters) {
       const std::string place = fmt::format("parameters-{}", program_.parameters.size());
-      program_.parameters.emplace_back(scope, local_file(task_.setup, locate(uri), place));
+      program_.parameters.emplace_back(scope, cache_.file(locate(uri), place));
     }
     if (task_.input) {
       const std::string kept =
@@ -77,7 +80,13 @@ class ModuleWork final : public Work {
     task_.record.samples = time_function(*function_, arguments_, *job_.spec.benchmark, *context_);
   }
 
+  void end_calls() override {
+    world_->ledger().set_returned(true);
+    if (reporter_) reporter_->report();
+  }
+
   void finish() override {
+    world_->ledger().set_returned(false);
     function_->finish();
     world_->finish();
   }
@@ -92,7 +101,7 @@ class ModuleWork final : public Work {
     const storage::Uri uri = locate(job_.spec.module);
     record.module_uri = uri.redacted();
     try {
-      program_.path = local_file(task_.setup, uri, "module");
+      program_.path = cache_.file(uri, "module");
     } catch (const Error& error) {
       throw Error(error.reason() == Reason::BadInput ? Reason::BadModule : error.reason(),
                   "module: {}", error.what());
@@ -122,9 +131,11 @@ class ModuleWork final : public Work {
   const Assignment& task_;
   const Job& job_;
   Runtime& runtime_;
+  const PodCache cache_{task_.setup.work_folder, task_.placement.attempt};
   Program program_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<Communicator> world_;
+  std::optional<StandingReporter> reporter_;
   std::optional<RankContext> context_;
   std::vector<Tensor> arguments_;
   std::unique_ptr<Function> function_;

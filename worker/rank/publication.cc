@@ -2,32 +2,50 @@
 
 namespace rankrun {
 
+void Publication::fence(const storage::Uri& uri) {
+  storage::discard_earlier(uri, writer_);
+  fenced_.push_back(uri);
+}
+
 void Publication::stage_output(const storage::Uri& uri, storage::Pieces pieces) {
   output_ = stage(uri, pieces);
 }
 
-void Publication::stage_report(const storage::Uri& uri, std::string text) {
+void Publication::add_report(const storage::Uri& uri, std::string text) {
   report_uri_ = uri;
   report_text_ = std::move(text);
-  report_bytes_ = std::as_bytes(std::span(report_text_));
-  report_ = stage(uri, {&report_bytes_, 1});
 }
 
 std::unique_ptr<storage::Staged> Publication::stage(const storage::Uri& uri,
                                                     storage::Pieces pieces) {
-  if (writer_.attempt > 1) storage::discard_earlier(uri, writer_);
   return storage::stage(uri, pieces, writer_, [&](const std::string& handle) {
-    link_.send({Kind::Staging, {uri.text(), handle}});
+    if (!handle.empty()) link_.send({Kind::Staging, {uri.text(), handle}});
   });
 }
 
 void Publication::publish() {
+  // What is there before the grant cannot be a later attempt's, however long this rank is held up.
+  const auto old_report = report_uri_ ? storage::version_of(*report_uri_) : std::nullopt;
   link_.pass(Barrier::Commit);
-  if (report_) storage::remove(*report_uri_);
-  link_.barrier();
+  if (old_report) storage::remove(*report_uri_, *old_report);
+
+  // On S3 a delete wins over an upload that began before it, so the report is staged only now. A
+  // second grant shows that the next attempt's fence is still to come, and would destroy it.
+  const auto bytes = std::as_bytes(std::span(report_text_));
+  const auto report = report_uri_ ? stage(*report_uri_, {&bytes, 1}) : nullptr;
+  link_.pass(Barrier::Commit);
+
   if (output_) output_->publish();
   link_.barrier();
-  if (report_) report_->publish();
+  if (report) report->publish();
+  sweep();
+}
+
+// A pod that was cut off may have staged after the fence.
+void Publication::sweep() const try {
+  for (const storage::Uri& uri : fenced_) storage::discard_earlier(uri, writer_);
+} catch (const Error& error) {
+  fmt::print(stderr, "rankrun: staging may be left behind: {}\n", error.what());
 }
 
 }  // namespace rankrun

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "worker/rank/supervisor_link.h"
 #include "worker/storage/storage.h"
@@ -18,23 +19,27 @@ class Publication {
   Publication(SupervisorLink& link, storage::Writer writer)
       : link_(link), writer_(std::move(writer)) {}
 
+  // Destroys what earlier attempts staged for a URI that this rank will write, so that a pod which
+  // was cut off has nothing left to publish.
+  void fence(const storage::Uri& uri);
+
   // `pieces` must stay valid until publish() returns.
   void stage_output(const storage::Uri& uri, storage::Pieces pieces);
-  void stage_report(const storage::Uri& uri, std::string text);
+  void add_report(const storage::Uri& uri, std::string text);
 
   // Every rank calls this, whether it staged anything or not.
   void publish();
 
  private:
   std::unique_ptr<storage::Staged> stage(const storage::Uri& uri, storage::Pieces pieces);
+  void sweep() const;
 
   SupervisorLink& link_;
   storage::Writer writer_;
+  std::vector<storage::Uri> fenced_;
   std::unique_ptr<storage::Staged> output_;
   std::optional<storage::Uri> report_uri_;
   std::string report_text_;
-  std::span<const std::byte> report_bytes_;
-  std::unique_ptr<storage::Staged> report_;
 };
 
 }  // namespace rankrun

@@ -37,12 +37,13 @@ class Rank {
         record_{.rank = placement.rank, .pod = setup.pod_name, .node = setup.node},
         task_{.setup = setup,
               .placement = placement,
-              .store = link,
+              .link = link,
               .pmi_fd = pmi_fd,
               .input = locate(setup, input_uri(job_, placement.rank)),
               .output = locate(setup, output_uri(job_, placement.rank)),
               .scratch = empty_folder(fmt::format("{}/rank-{}", setup.work_folder, placement.rank)),
-              .record = record_} {}
+              .record = record_},
+        report_(placement.rank == 0 ? locate(setup, report_uri(job_)) : std::nullopt) {}
 
   void live(Runtime& runtime) {
     work_ = job_.spec.command.empty() ? module_work(task_, runtime) : command_work(task_);
@@ -51,7 +52,10 @@ class Rank {
     link_.pass(Barrier::Met);
     lap("meet");
 
-    enter_working_folder(task_.setup);
+    for (const auto& uri : {task_.output, report_}) {
+      if (uri) publication_.fence(*uri);
+    }
+    enter_working_folder(task_.setup, task_.placement.attempt);
     work_->fetch();
     lap("fetch");
 
@@ -66,6 +70,7 @@ class Rank {
       lap("benchmark");
     }
 
+    work_->end_calls();
     if (task_.output) stage_output(std::move(results));
     lap("upload");
 
@@ -89,9 +94,9 @@ class Rank {
       Report report = make_report(job_, task_.placement.attempt, record_, records);
       summary = {.timings = std::move(report.slowest), .benchmark = std::move(report.benchmark)};
       if (summary.benchmark && !task_.setup.single_machine) summary.benchmark->samples.clear();
-      if (const auto uri = locate(task_.setup, report_uri(job_))) {
-        publication_.stage_report(*uri, std::move(report.text));
-        summary.report = uri->redacted();
+      if (report_) {
+        publication_.add_report(*report_, std::move(report.text));
+        summary.report = report_->redacted();
       }
     }
     publication_.publish();
@@ -106,6 +111,7 @@ class Rank {
   Publication publication_;
   RankRecord record_;
   const Assignment task_;
+  const std::optional<storage::Uri> report_;  // Rank 0 writes it.
   Stopwatch stopwatch_;
   std::vector<Fd> ports_;
   std::unique_ptr<Work> work_;

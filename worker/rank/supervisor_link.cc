@@ -7,6 +7,7 @@
 namespace rankrun {
 
 void SupervisorLink::send(const Message& message) {
+  const std::lock_guard lock(sending_);
   if (!write_all(socket_.get(), encode(message))) checked(-1, "reach the supervisor");
 }
 

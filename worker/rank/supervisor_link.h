@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -9,8 +10,8 @@
 
 namespace rankrun {
 
-// A rank's blocking connection to its supervisor, for one thread at a time. Every call throws
-// SystemError if the supervisor is gone.
+// A rank's blocking connection to its supervisor. Any thread may send; all else is for one thread
+// at a time. Every call throws SystemError if the supervisor is gone.
 class SupervisorLink final : public Store {
  public:
   explicit SupervisorLink(Fd socket) : socket_(std::move(socket)) {}
@@ -27,6 +28,7 @@ class SupervisorLink final : public Store {
 
  private:
   Fd socket_;
+  std::mutex sending_;
   std::string received_;
 };
 

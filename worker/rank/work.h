@@ -6,7 +6,7 @@
 
 #include "worker/rank/report.h"
 #include "worker/rank/setup.h"
-#include "worker/rendezvous/store.h"
+#include "worker/rank/supervisor_link.h"
 #include "worker/runtime/runtime.h"
 #include "worker/storage/storage.h"
 
@@ -16,7 +16,7 @@ namespace rankrun {
 struct Assignment {
   const Setup& setup;
   Placement placement;
-  Store& store;
+  SupervisorLink& link;
   int pmi_fd = -1;
   std::optional<storage::Uri> input;
   std::optional<storage::Uri> output;
@@ -37,6 +37,9 @@ class Work {
 
   // Times the function, if the job asks for that.
   virtual void benchmark() {}
+
+  // The function will not be called again.
+  virtual void end_calls() {}
 
   // Leaves the peers, once all have staged their outputs.
   virtual void finish() {}

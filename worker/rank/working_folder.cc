@@ -5,6 +5,7 @@
 
 #include "operator/api/uris.h"
 #include "worker/rank/local_files.h"
+#include "worker/rank/pod_cache.h"
 #include "worker/storage/archive.h"
 
 namespace rankrun {
@@ -24,7 +25,8 @@ fs::path place_within(const fs::path& folder, const std::string& path) {
   return place;
 }
 
-void bring(const Setup& setup, const ExtraFile& file, const fs::path& folder) {
+void bring(const Setup& setup, const PodCache& cache, const ExtraFile& file,
+           const fs::path& folder) {
   const storage::Uri uri(shared_uri(setup.job, file.uri), setup.base_folder);
   if (!file.extract) {
     const fs::path path = place_within(folder, file.path.empty() ? file_name_of(uri) : file.path);
@@ -33,7 +35,7 @@ void bring(const Setup& setup, const ExtraFile& file, const fs::path& folder) {
   }
 
   const fs::path destination = place_within(folder, file.path);
-  const std::string archive = local_file(setup, uri, "archive");
+  const std::string archive = cache.file(uri, "archive");
   try {
     extract_archive(archive, destination);
   } catch (const Error& error) {
@@ -44,16 +46,16 @@ void bring(const Setup& setup, const ExtraFile& file, const fs::path& folder) {
 
 }  // namespace
 
-void enter_working_folder(const Setup& setup) {
+void enter_working_folder(const Setup& setup, int attempt) {
   const std::vector<ExtraFile>& files = setup.job.spec.files;
   if (files.empty()) return;
-  const std::string folder = setup.work_folder + "/files";
-  make_once(folder, [&](const std::string& draft) {
+  const PodCache cache(setup.work_folder, attempt);
+  const std::string folder = cache.folder("files", [&](const std::string& draft) {
     fs::remove_all(fs::path(setup.work_folder) / "archive");
     fs::create_directory(draft);
     for (size_t index = 0; index < files.size(); ++index) {
       try {
-        bring(setup, files[index], draft);
+        bring(setup, cache, files[index], draft);
       } catch (...) {
         throw current_error().within(fmt::format("spec.files[{}]", index));
       }

@@ -1,4 +1,4 @@
 rankrun_library(rendezvous
   SOURCES connection.cc coordinator.cc coordinator_client.cc coordinator_server.cc event_loop.cc
-    gathering.cc handshake.cc message.cc pmi.cc socket.cc
+    gathering.cc group_calls.cc handshake.cc message.cc pmi.cc referee.cc socket.cc standing.cc
   PUBLIC rankrun_api)

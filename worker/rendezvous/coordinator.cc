@@ -19,8 +19,14 @@ std::chrono::milliseconds doubt_about(Reason reason) {
 
 }  // namespace
 
-Coordinator::Coordinator(int pod_count, Effects& effects)
-    : effects_(effects), members_(pod_count), gathering_(pod_count), silent_ticks_(pod_count) {}
+Coordinator::Coordinator(const Spec& spec, Effects& effects)
+    : spec_(spec),
+      effects_(effects),
+      members_(pod_count(spec)),
+      gathering_(pod_count(spec)),
+      referee_(spec.ranks, spec.stall_timeout_seconds),
+      staging_(pod_count(spec)),
+      silent_ticks_(pod_count(spec)) {}
 
 void Coordinator::on_join(const Member& member) {
   if (state_ != State::Running) throw Error(Reason::SystemError, "the attempt has ended");
@@ -40,6 +46,12 @@ void Coordinator::on_message(int pod_index, const Message& message) {
       break;
     case Kind::Put:
       new_entries_.fields.insert(new_entries_.fields.end(), {message.field(0), message.field(1)});
+      break;
+    case Kind::Standing:
+      referee_.take(standing_of(message, spec_.ranks));
+      break;
+    case Kind::Staging:
+      keep_staging(pod_index, message);
       break;
     case Kind::Arrive:
       if (auto all = gathering_.arrive(pod_index, message)) on_all_arrived(std::move(*all));
@@ -65,6 +77,7 @@ void Coordinator::on_all_arrived(Message arrivals) {
       effects_.tell_operator({.milestone = Milestone::Met});
       break;
     case Barrier::Gather:
+      if (const auto failure = referee_.final_verdict()) return accuse(*failure);
       arrivals.fields.erase(arrivals.fields.begin());
       release({Kind::Release, std::move(arrivals.fields)});
       break;
@@ -116,6 +129,34 @@ void Coordinator::on_tick(bool minds_silence) {
   }
   ++ticks_;
   if (state_ == State::Running && !has_met_ && !std::exchange(is_asking_, true)) report_waiting();
+  if (state_ == State::Running && has_met_ && !echo_) judge_collectives();
+}
+
+void Coordinator::judge_collectives() {
+  if (const auto failure = referee_.on_tick()) return accuse(*failure);
+  std::optional<Failure> stall = referee_.long_wait();
+  if (std::exchange(is_stalled_, stall.has_value()) == stall.has_value()) return;
+  if (stall && stall->rank) {
+    const Member& member = *members_[pod_of_rank(spec_, *stall->rank)];
+    stall->pod = member.pod_name;
+    stall->node = member.node;
+  }
+  effects_.tell_operator({.milestone = Milestone::Stalled, .failure = std::move(stall)});
+}
+
+// The rank's supervisor adds what only it knows, such as the rank's last output.
+void Coordinator::accuse(const Failure& failure) {
+  if (!failure.rank) return fail({failure});
+  effects_.send(pod_of_rank(spec_, *failure.rank), {Kind::Blame, {encode(failure)}});
+}
+
+// A pod that dies cannot sweep up. Pod 0 does that for the others, and pod 1 for pod 0.
+void Coordinator::keep_staging(int pod_index, const Message& staging) {
+  if (pod_index != 0) {
+    staging_[pod_index].push_back(staging);
+  } else if (members_.size() > 1 && members_[1]) {
+    effects_.send(1, staging);
+  }
 }
 
 // Nothing else would tell the pods that the one they wait for has been given up.
@@ -155,7 +196,10 @@ void Coordinator::fail(const Blame& blame) {
   state_ = State::Ending;
   const auto& [failure, pod_index] = leaver_ ? *leaver_ : blame;
   Progress progress{.milestone = Milestone::Failed, .failure = failure};
-  if (failure.reason == Reason::PodLost) progress.absent_pods = {pod_index};
+  if (failure.reason == Reason::PodLost) {
+    progress.absent_pods = {pod_index};
+    for (const Message& staging : staging_[pod_index]) effects_.send(0, staging);
+  }
   effects_.tell_operator(std::move(progress));
   effects_.broadcast({Kind::Fail, {encode(failure)}});
 }

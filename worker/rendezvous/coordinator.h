@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "operator/api/messages.h"
+#include "operator/api/spec.h"
 #include "worker/rendezvous/gathering.h"
 #include "worker/rendezvous/handshake.h"
 #include "worker/rendezvous/message.h"
+#include "worker/rendezvous/referee.h"
 
 namespace rankrun {
 
@@ -29,7 +31,8 @@ class Coordinator {
     virtual void wait_for_cause(std::chrono::milliseconds time) = 0;
   };
 
-  Coordinator(int pod_count, Effects& effects);
+  // `spec` must outlive it.
+  Coordinator(const Spec& spec, Effects& effects);
 
   // Throws, with the reason for refusing it, if the pod has joined before or comes too late.
   void on_join(const Member& member);
@@ -58,19 +61,26 @@ class Coordinator {
   void on_all_arrived(Message arrivals);
   void on_failure(Blame blame);
   void report_waiting();
+  void judge_collectives();
+  void accuse(const Failure& failure);
+  void keep_staging(int pod_index, const Message& staging);
   void release(const Message& for_pod_0 = {Kind::Release});
   void fail(const Blame& blame);
 
+  const Spec& spec_;
   Effects& effects_;
   std::vector<std::optional<Member>> members_;
   Gathering gathering_;
-  Message new_entries_{Kind::Put};  // What was put since the last barrier.
-  std::optional<Blame> echo_;       // A failure that a peer's may explain.
-  std::optional<Blame> leaver_;     // A pod whose ranks have been told to stop.
-  std::vector<int> silent_ticks_;   // By pod.
+  Referee referee_;
+  std::vector<std::vector<Message>> staging_;  // By pod.
+  Message new_entries_{Kind::Put};             // What was put since the last barrier.
+  std::optional<Blame> echo_;                  // A failure that a peer's may explain.
+  std::optional<Blame> leaver_;                // A pod whose ranks have been told to stop.
+  std::vector<int> silent_ticks_;              // By pod.
   int ticks_ = 0;
   bool has_met_ = false;
-  bool is_asking_ = false;  // Waiting has been sent and not answered.
+  bool is_stalled_ = false;  // As the operator was last told.
+  bool is_asking_ = false;   // Waiting has been sent and not answered.
   State state_ = State::Running;
 };
 

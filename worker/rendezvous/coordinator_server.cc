@@ -14,12 +14,12 @@ constexpr size_t kSpareStrangers = 128;
 
 }  // namespace
 
-CoordinatorServer::CoordinatorServer(EventLoop& loop, const Listener& listener, Admission admission,
-                                     TellOperator tell)
+CoordinatorServer::CoordinatorServer(EventLoop& loop, const Listener& listener, const Spec& spec,
+                                     Admission admission, TellOperator tell)
     : loop_(loop),
       admission_(std::move(admission)),
       tell_(std::move(tell)),
-      coordinator_(admission_.pod_count, *this),
+      coordinator_(spec, *this),
       by_pod_(admission_.pod_count),
       accepting_(loop.watch(listener.socket.get(), [this, &listener] {
         if (Fd socket = accept_from(listener)) greet(std::move(socket));

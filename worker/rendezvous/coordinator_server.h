@@ -18,9 +18,9 @@ class CoordinatorServer final : private Coordinator::Effects {
   // Tells the operator, in order, and calls back on the loop with an answer other than Wait.
   using TellOperator = std::function<void(Progress, std::function<void(Verdict)>)>;
 
-  // `listener` must outlive the server, and the server must outlive the callbacks of `tell`.
-  CoordinatorServer(EventLoop& loop, const Listener& listener, Admission admission,
-                    TellOperator tell);
+  // `listener` and `spec` must outlive the server, and the server the callbacks of `tell`.
+  CoordinatorServer(EventLoop& loop, const Listener& listener, const Spec& spec,
+                    Admission admission, TellOperator tell);
 
   void on_tick(bool minds_silence) { coordinator_.on_tick(minds_silence); }
   bool finished() const { return coordinator_.finished(); }

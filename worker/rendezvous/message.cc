@@ -3,6 +3,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -42,9 +43,15 @@ const std::string& Message::field(size_t index) const {
 }
 
 int Message::number(size_t index) const {
+  const int64_t value = wide_number(index);
+  if (!std::in_range<int>(value)) throw malformed();
+  return static_cast<int>(value);
+}
+
+int64_t Message::wide_number(size_t index) const {
   const std::string& text = field(index);
   const char* end = text.data() + text.size();
-  int value = 0;
+  int64_t value = 0;
   if (std::from_chars(text.data(), end, value) != std::from_chars_result{end, {}})
     throw malformed();
   return value;

@@ -26,7 +26,9 @@ enum class Kind : uint8_t {
   Value,      // To a rank: the value, or no field if there is none.
   Arrive,     // Up: barrier, then a contribution from each rank that the sender speaks for.
   Release,    // Down: after Barrier::Gather, to rank 0, every rank's contribution.
-  Staging,    // From a rank, and to a sweeper: URI, handle.
+  Staging,    // Up, to a sweeper, and down to a pod that may have to sweep it: URI, handle.
+  Standing,   // Up: see standing.h.
+  Blame,      // Down, to the pod of the Failure's rank, which answers with Fail.
   Fail,       // Both ways: a Failure. Down with no field: the operator stopped the attempt.
   Beat,       // Both ways, once a second.
   Leaving,    // Up: the pod is told to stop. The Failure to blame if the attempt fails now.
@@ -49,6 +51,7 @@ struct Message {
   // Throw SystemError for a field that is missing or malformed.
   const std::string& field(size_t index) const;
   int number(size_t index) const;
+  int64_t wide_number(size_t index) const;
 
   bool operator==(const Message&) const = default;
 };

@@ -1,6 +1,8 @@
 #include "worker/rendezvous/pmi.h"
 
 #include <charconv>
+#include <cstdint>
+#include <filesystem>
 
 #include "operator/base/error.h"
 #include "operator/base/text.h"
@@ -33,6 +35,18 @@ std::string get_result(const std::optional<std::string>& value) {
 }
 
 }  // namespace
+
+void remove_mpich_memory(std::string_view store_name) {
+  uint32_t id = 2166136261;  // MPICH's own: FNV-1a.
+  for (const unsigned char byte : store_name) id = (id ^ byte) * 16777619;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/dev/shm", ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("mpich_") && name.contains(fmt::format("_{:x}_", id))) {
+      std::filesystem::remove(entry, ignored);
+    }
+  }
+}
 
 std::string serve_pmi(std::string_view line, int world_size, int ranks_per_host, PmiHost& host) {
   const std::string command = word(line, "cmd");

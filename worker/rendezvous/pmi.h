@@ -13,6 +13,9 @@ inline constexpr size_t kMaxPmiLineBytes = 4096;
 // The line that answers barrier_in once every rank has sent it.
 inline constexpr std::string_view kPmiBarrierOut = "cmd=barrier_out\n";
 
+// Removes the shared memory that MPICH has named after this store, and that a killed rank leaves.
+void remove_mpich_memory(std::string_view store_name);
+
 // What PMI needs of the supervisor, on behalf of one rank.
 class PmiHost {
  public:

@@ -180,9 +180,16 @@ class FileScheme final : public Scheme {
     }
   }
 
-  void remove(const Uri& uri) const override {
+  std::optional<std::string> version_of(const Uri& uri) const override {
     const fs::path target = target_of(uri);
-    if (!mode_of_replaceable(target)) return;
+    struct stat status{};
+    if (!mode_of_replaceable(target) || ::stat(target.c_str(), &status) != 0) return std::nullopt;
+    return fmt::format("{} {}.{}", status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  }
+
+  void remove(const Uri& uri, const std::string& version) const override {
+    if (version_of(uri) != version) return;
+    const fs::path target = target_of(uri);
     unlink_if_present(target);
     sync_folder_of(target);
   }

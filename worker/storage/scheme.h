@@ -28,7 +28,8 @@ class Scheme {
   virtual std::unique_ptr<Draft> begin(const Uri& uri, const Writer& writer) const = 0;
   virtual void discard(const Uri& uri, const std::string& handle) const = 0;
   virtual void discard_earlier(const Uri& uri, const Writer& writer) const = 0;
-  virtual void remove(const Uri& uri) const = 0;
+  virtual std::optional<std::string> version_of(const Uri& uri) const = 0;
+  virtual void remove(const Uri& uri, const std::string& version) const = 0;
 };
 
 const Scheme* file_scheme();

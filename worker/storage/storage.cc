@@ -118,8 +118,12 @@ void discard_earlier(const Uri& uri, const Writer& writer) {
   doing("discard earlier staging of", uri, [&] { scheme_of(uri).discard_earlier(uri, writer); });
 }
 
-void remove(const Uri& uri) {
-  doing("remove", uri, [&] { scheme_of(uri).remove(uri); });
+std::optional<std::string> version_of(const Uri& uri) {
+  return doing("write", uri, [&] { return scheme_of(uri).version_of(uri); });
+}
+
+void remove(const Uri& uri, const std::string& version) {
+  doing("remove", uri, [&] { scheme_of(uri).remove(uri, version); });
 }
 
 }  // namespace rankrun::storage

@@ -86,7 +86,12 @@ void discard(const Uri& uri, const std::string& handle);
 // call this before stage().
 void discard_earlier(const Uri& uri, const Writer& writer);
 
-// Removes the object. That there is none is no error, nor is an HTTP server's refusal of DELETE.
-void remove(const Uri& uri);
+// What tells the present object from any that replaces it. There is none if there is no object, and
+// it is empty where that cannot be known: over HTTP, and without the right to read.
+std::optional<std::string> version_of(const Uri& uri);
+
+// Removes the object, unless it has been replaced since it had `version`. That there is none is no
+// error, nor is an HTTP server's refusal of DELETE.
+void remove(const Uri& uri, const std::string& version);
 
 }  // namespace rankrun::storage

@@ -50,7 +50,7 @@ class Attempt {
     const int pods = pod_count(job.spec);
     line_.emplace(pod_.loop, pod_.client, pods);
     coordinator_.emplace(
-        pod_.loop, *pod_.listener,
+        pod_.loop, *pod_.listener, job.spec,
         Admission{job.uid, location_.attempt, pods, pod_.token, location_.attempt_key},
         [this](Progress progress, std::function<void(Verdict)> on_answer) {
           progress.caller = pod_.caller;

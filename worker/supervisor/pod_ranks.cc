@@ -8,6 +8,7 @@ PodRanks::PodRanks(EventLoop& loop, TemplateProcess& starter, const Setup& setup
                    std::function<void(const Message&)> to_coordinator)
     : starter_(starter),
       setup_(setup),
+      store_name_(fmt::format("{}-{}", setup.job.uid, attempt)),
       to_coordinator_(std::move(to_coordinator)),
       gathering_(ranks_of_pod(setup.job.spec, setup.pod_index).count) {
   const Spec& spec = setup.job.spec;
@@ -22,6 +23,11 @@ PodRanks::PodRanks(EventLoop& loop, TemplateProcess& starter, const Setup& setup
   };
 }
 
+PodRanks::~PodRanks() {
+  starter_.on_exit = nullptr;
+  remove_mpich_memory(store_name_);
+}
+
 void PodRanks::on_message(const Message& message) {
   if (message.kind == Kind::Put) {
     for (size_t i = 0; i < message.fields.size(); i += 2) {
@@ -31,6 +37,12 @@ void PodRanks::on_message(const Message& message) {
     for (RankProcess& rank : ranks_) {
       rank.release(&rank == &ranks_.front() ? message : Message{Kind::Release});
     }
+  } else if (message.kind == Kind::Blame) {
+    const Failure failure = decode_failure(message.field(0));
+    const int first = ranks_of_pod(setup_.job.spec, setup_.pod_index).first;
+    ranks_.at(failure.rank.value() - first).fail(failure);
+  } else if (message.kind == Kind::Staging) {
+    others_staging_.push_back(message);
   } else {
     throw unexpected(message);
   }
@@ -39,7 +51,7 @@ void PodRanks::on_message(const Message& message) {
 bool PodRanks::have_exited() const { return std::ranges::all_of(ranks_, &RankProcess::has_exited); }
 
 std::vector<Message> PodRanks::staging() const {
-  std::vector<Message> all;
+  std::vector<Message> all = others_staging_;
   for (const RankProcess& rank : ranks_) {
     all.insert(all.end(), rank.staging().begin(), rank.staging().end());
   }

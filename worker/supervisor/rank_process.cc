@@ -60,6 +60,10 @@ void RankProcess::on_message(const Message& message) {
       break;
     case Kind::Staging:
       staging_.push_back(message);
+      pod_.forward(message);
+      break;
+    case Kind::Standing:
+      pod_.forward(message);
       break;
     case Kind::Fail:
       fail(decode_failure(message.field(0)));
@@ -79,10 +83,6 @@ void RankProcess::read_pmi(std::string_view& bytes) {
       serve_pmi(bytes.substr(0, end), placement_.world_size, ranks_per_host_, *this);
   bytes.remove_prefix(end + 1);
   if (!reply.empty()) pmi_->send(std::move(reply));
-}
-
-std::string RankProcess::store_name() const {
-  return fmt::format("{}-{}", pod_.job_uid(), placement_.attempt);
 }
 
 void RankProcess::enter_barrier() {

@@ -18,10 +18,11 @@ class RankProcess final : private PmiHost {
   class Pod {
    public:
     virtual ~Pod() = default;
-    virtual const std::string& job_uid() const = 0;
+    virtual std::string store_name() const = 0;
     virtual void put(const std::string& key, const std::string& value) = 0;
     virtual std::optional<std::string> get(const std::string& key) const = 0;
     virtual void arrive(int local_rank, const Message& arrival) = 0;
+    virtual void forward(const Message& message) = 0;
     virtual void fail(Failure failure) = 0;
   };
 
@@ -37,15 +38,17 @@ class RankProcess final : private PmiHost {
   void on_exit(int wait_status);
   bool has_exited() const { return has_exited_; }
 
+  // Reports the failure as this rank's, unless it has failed already.
+  void fail(Failure failure);
+
   // The Staging messages that it has sent.
   const std::vector<Message>& staging() const { return staging_; }
 
  private:
   void on_message(const Message& message);
   void read_pmi(std::string_view& bytes);
-  void fail(Failure failure);
 
-  std::string store_name() const override;
+  std::string store_name() const override { return pod_.store_name(); }
   void put(const std::string& key, const std::string& value) override { pod_.put(key, value); }
   std::optional<std::string> get(const std::string& key) override { return pod_.get(key); }
   void enter_barrier() override;

@@ -164,6 +164,12 @@ spec:
                 - rule: self.backoffLimit == oldSelf.backoffLimit
                   fieldPath: .backoffLimit
                   message: is immutable
+                - rule: >-
+                    has(self.stallTimeoutSeconds) == has(oldSelf.stallTimeoutSeconds) &&
+                    (!has(self.stallTimeoutSeconds) ||
+                    self.stallTimeoutSeconds == oldSelf.stallTimeoutSeconds)
+                  fieldPath: .stallTimeoutSeconds
+                  message: is immutable
                 - rule: self.device == oldSelf.device
                   fieldPath: .device
                   message: is immutable
@@ -400,6 +406,13 @@ spec:
                   type: integer
                   minimum: 1
                   maximum: 2147483647
+                stallTimeoutSeconds:
+                  description: >-
+                    Fails the attempt when one of rankrun's collectives waits this long for a rank.
+                    Without it, an Event names the absent ranks after 300 s.
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
                 ttlSecondsAfterFinished:
                   description: Seconds after its end at which the job is deleted. Outputs stay.
                   type: integer
@@ -444,7 +457,8 @@ spec:
                 conditions:
                   description: >-
                     Complete, Failed and Suspended as on a batch/v1 Job; Finished for either end;
-                    and Ready while all ranks have met, whose reason says what a job waits for.
+                    Ready while all ranks have met, whose reason says what a job waits for; and
+                    Stalled while a collective has waited 300 s for a rank.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

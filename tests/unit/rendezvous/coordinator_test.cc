@@ -36,7 +36,8 @@ class CoordinatorTest : public testing::Test, public Coordinator::Effects {
   std::vector<Messages> sent{2};
   std::vector<Progress> told;
   int waits = 0;
-  Coordinator coordinator{2, *this};
+  const Spec spec{.ranks = 3, .ranks_per_pod = 2};
+  Coordinator coordinator{spec, *this};
 };
 
 TEST_F(CoordinatorTest, ABarrierDeliversEachNewEntryOnce) {
@@ -158,6 +159,32 @@ TEST_F(CoordinatorTest, AnAttemptThatIsGivenUpBeforeItsRanksMeetEnds) {
   ASSERT_EQ(told.size(), 1);
   coordinator.on_verdict(told[0].milestone, Verdict::Stop);
   EXPECT_EQ(sent[1].back(), Message{Kind::Fail});
+}
+
+TEST_F(CoordinatorTest, ALongWaitIsToldOnceAndSoIsItsEnd) {
+  all_arrive(Barrier::Met);
+  const auto report = [&](int rank, std::vector<Tally> tallies) {
+    coordinator.on_message(rank / 2, standing_message({rank, {}, std::move(tallies)}));
+  };
+  const Tally entered{.members = {0, 2}, .count = 1, .is_pending = true};
+  report(0, {entered});
+  for (int tick = 0; tick < kLongWaitSeconds + 10; ++tick) {
+    EXPECT_EQ(told.size(), tick <= kLongWaitSeconds + 1 ? 1 : 2);
+    report(2, {});
+    coordinator.on_tick(false);
+  }
+  EXPECT_EQ(told.at(1).failure->pod, "pod-1");
+  report(2, {entered});
+  coordinator.on_tick(false);
+  EXPECT_EQ(told.at(2).milestone, Milestone::Stalled);
+  EXPECT_FALSE(told[2].failure);
+}
+
+TEST_F(CoordinatorTest, NothingIsCommittedAfterCallsThatDiffer) {
+  coordinator.on_message(0, standing_message({0, {}, {{.members = {0, 2}, .count = 1}}}));
+  all_arrive(Barrier::Gather);
+  EXPECT_EQ(told.at(0).failure->reason, Reason::CollectiveMismatch);
+  EXPECT_EQ(sent[0].at(0).kind, Kind::Fail);
 }
 
 TEST_F(CoordinatorTest, RefusesWhatBreaksTheProtocol) {

@@ -39,10 +39,13 @@ class ServerTest : public testing::Test {
   EventLoop loop;
   Listener listener = listen_on("127.0.0.1");
   std::vector<Progress> told;
+  const Spec spec{.ranks = kPods};
   CoordinatorServer server{
-      loop, listener, {"uid", 2, kPods, "token", "key"}, [this](Progress progress, const auto&) {
-        told.push_back(std::move(progress));
-      }};
+      loop,
+      listener,
+      spec,
+      {"uid", 2, kPods, "token", "key"},
+      [this](Progress progress, const auto&) { told.push_back(std::move(progress)); }};
   std::deque<Pod> pods;
 };
 

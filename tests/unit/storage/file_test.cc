@@ -107,6 +107,15 @@ TEST_F(Files, ANewAttemptDiscardsOnlyItsOwnJobsEarlierStaging) {
   for (const auto& staging : kept) EXPECT_NO_THROW(staging->publish());
 }
 
+TEST_F(Files, RemovingSparesAReplacement) {
+  EXPECT_EQ(version_of(uri("out")), std::nullopt);
+  staged("out", "old")->publish();
+  const std::string version = version_of(uri("out")).value();
+  staged("out", "new")->publish();
+  remove(uri("out"), version);
+  EXPECT_EQ(read("out"), "new");
+}
+
 TEST_F(Files, MakesFoldersAndTakesTheLongestName) {
   const std::string name = "a/b/" + std::string(NAME_MAX, 'x');
   staged(name, "text")->publish();
@@ -121,8 +130,9 @@ TEST_F(Files, WritesAndRemovesThroughSymbolicLinks) {
   EXPECT_THAT([&] { staged("store/real", "text"); }, fails(Reason::StorageError, "the same file"));
   staging->publish();
   EXPECT_EQ(read("store/real"), "text");
-  remove(uri("first"));
-  remove(uri("first"));
+  const std::string version = version_of(uri("first")).value();
+  remove(uri("first"), version);
+  remove(uri("first"), version);
   EXPECT_FALSE(fs::exists(folder_ / "store/real"));
   EXPECT_TRUE(fs::is_symlink(folder_ / "first"));
 
@@ -147,7 +157,7 @@ TEST_F(Files, OnlyRegularFilesAreReadOrReplaced) {
   for (const std::string name : {"folder", "pipe"}) {
     EXPECT_THAT([&] { open(uri(name)); }, fails(Reason::BadInput, name + ": it is a"));
     EXPECT_THAT([&] { staged(name, "text"); }, fails(Reason::StorageError, name + ": it is a"));
-    EXPECT_THAT([&] { remove(uri(name)); }, fails(Reason::StorageError, name + ": it is a"));
+    EXPECT_THAT([&] { version_of(uri(name)); }, fails(Reason::StorageError, name + ": it is a"));
   }
   EXPECT_THAT([&] { open(uri("absent")); }, fails(Reason::BadInput, "absent: No such file"));
   EXPECT_THAT(names(), ElementsAre("folder", "pipe"));

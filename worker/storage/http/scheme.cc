@@ -108,9 +108,10 @@ class HttpScheme final : public Scheme {
 
   void discard(const Uri& /*uri*/, const std::string& /*handle*/) const override {}
   void discard_earlier(const Uri& /*uri*/, const Writer& /*writer*/) const override {}
+  std::optional<std::string> version_of(const Uri& /*uri*/) const override { return ""; }
 
   // A server that takes PUT need not take DELETE, so only a passing fault counts.
-  void remove(const Uri& uri) const override {
+  void remove(const Uri& uri, const std::string& /*version*/) const override {
     with_retries([&] {
       const Answer answer = erase(uri.text());
       if (is_passing(answer.status)) answer.require_ok();

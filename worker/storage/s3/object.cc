@@ -21,6 +21,7 @@ namespace rankrun::storage::s3 {
 namespace {
 
 using namespace Aws::S3::Model;
+using Aws::Http::HttpResponseCode;
 
 constexpr const char* kMarkName = "rankrun-upload";
 constexpr const char* kContentType = "application/octet-stream";
@@ -40,6 +41,10 @@ auto result_of(auto&& outcome) {
 
 bool failed_with(const auto& outcome, std::string_view code) {
   return !outcome.IsSuccess() && outcome.GetError().GetExceptionName() == code;
+}
+
+bool failed_with(const auto& outcome, HttpResponseCode status) {
+  return !outcome.IsSuccess() && outcome.GetError().GetResponseCode() == status;
 }
 
 // Receives an answer straight into its destination. The SDK sends an error's body down the same
@@ -177,16 +182,22 @@ std::vector<std::string> Object::list_uploads() const {
 
 std::string Object::mark() const {
   auto outcome = client().HeadObject(request<HeadObjectRequest>());
-  if (!outcome.IsSuccess() &&
-      outcome.GetError().GetResponseCode() == Aws::Http::HttpResponseCode::NOT_FOUND) {
-    return "";
-  }
+  if (failed_with(outcome, HttpResponseCode::NOT_FOUND)) return "";
   auto metadata = result_of(outcome).GetMetadata();
   return metadata[kMarkName];
 }
 
-void Object::remove() const {
-  auto outcome = client().DeleteObject(request<DeleteObjectRequest>());
+std::optional<std::string> Object::etag() const {
+  auto outcome = client().HeadObject(request<HeadObjectRequest>());
+  if (failed_with(outcome, HttpResponseCode::NOT_FOUND)) return std::nullopt;
+  return failed_with(outcome, HttpResponseCode::FORBIDDEN) ? "" : result_of(outcome).GetETag();
+}
+
+void Object::remove(const std::string& etag) const {
+  auto remove = request<DeleteObjectRequest>();
+  if (!etag.empty()) remove.SetIfMatch(etag);
+  auto outcome = client().DeleteObject(remove);
+  if (failed_with(outcome, HttpResponseCode::PRECONDITION_FAILED)) return;
   if (!failed_with(outcome, "NoSuchKey")) result_of(outcome);
 }
 

@@ -45,7 +45,11 @@ class Object {
   // The mark of the upload that the object came from. Empty if it has none, or does not exist.
   std::string mark() const;
 
-  void remove() const;
+  // None if there is no object, and empty without the right to read it.
+  std::optional<std::string> etag() const;
+
+  // An `etag` that is not empty must match, where the server checks that.
+  void remove(const std::string& etag) const;
 
  private:
   template <typename Request>

@@ -10,10 +10,19 @@
 namespace rankrun::storage::s3 {
 namespace {
 
+void abort_uploads(const Object& object) {
+  std::vector<std::string> uploads;
+  with_retries([&] { uploads = object.list_uploads(); });
+  for (const std::string& upload : uploads) with_retries([&] { object.abort_upload(upload); });
+}
+
 class Upload final : public Draft {
  public:
   explicit Upload(const Uri& uri) : object_(uri) {
-    with_retries([&] { id_ = object_.create_upload(mark_); });
+    with_retries([&] {
+      ++creations_;
+      id_ = object_.create_upload(mark_);
+    });
   }
 
   std::string handle() const override { return id_; }
@@ -35,11 +44,17 @@ class Upload final : public Draft {
       if (object_.complete_upload(id_, etags_) || (tries > 1 && object_.mark() == mark_)) return;
       throw Error(Reason::StorageError, "its staging has been discarded");
     });
+    try {
+      // A try whose answer was lost has opened an upload too.
+      if (creations_ > 1) abort_uploads(object_);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the object is whole all the same.
+    }
   }
 
  private:
   Object object_;
   std::string mark_ = random_hex(16);
+  int creations_ = 0;
   std::string id_;
   std::vector<std::string> etags_;
 };
@@ -73,13 +88,21 @@ class S3Scheme final : public Scheme {
   }
 
   void discard_earlier(const Uri& uri, const Writer& /*writer*/) const override {
-    std::vector<std::string> uploads;
-    with_retries([&] { uploads = Object(uri).list_uploads(); });
-    for (const std::string& upload : uploads) discard(uri, upload);
+    abort_uploads(Object(uri));
   }
 
-  void remove(const Uri& uri) const override {
-    with_retries([&] { Object(uri).remove(); });
+  std::optional<std::string> version_of(const Uri& uri) const override {
+    std::optional<std::string> etag;
+    with_retries([&] { etag = Object(uri).etag(); });
+    return etag;
+  }
+
+  // Not every server heeds the condition on a delete, so each try looks first.
+  void remove(const Uri& uri, const std::string& version) const override {
+    const Object object(uri);
+    with_retries([&] {
+      if (version.empty() || object.etag() == version) object.remove(version);
+    });
   }
 };
 

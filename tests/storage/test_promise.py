@@ -1,0 +1,91 @@
+"""What a failed or superseded attempt leaves in storage, and what it can still do there."""
+
+import json
+import os
+import signal
+import threading
+
+import pytest
+
+from support.http_server import HttpServer, deliver
+from support.jobs import PROBE
+from support.processes import BackgroundRun, wait_until
+
+
+@pytest.fixture
+def relay(s3):
+    with HttpServer(upstream=s3.endpoint) as running:
+        yield running
+
+
+@pytest.fixture
+def spec(s3, bucket, relay):
+    return {
+        "module": PROBE,
+        "function": "whoami",
+        "ranks": 2,
+        "outputs": [bucket + "/out{rank}"],
+        "env": s3.env() | {"AWS_ENDPOINT_URL": relay.url},
+    }
+
+
+def hold(relay, pattern):
+    """Makes the first such request wait. Returns the events `reached` and `released`."""
+    reached, released = threading.Event(), threading.Event()
+
+    def wait(_request, serve):
+        reached.set()
+        released.wait(120)
+        return serve()
+
+    relay.inject(pattern, wait)
+    return reached, released
+
+
+@pytest.mark.parametrize("pod", [0, 1])
+def test_a_dead_pods_staging_is_swept_by_another(s3, bucket, relay, spec, tmp_path, pod):
+    reached, released = hold(relay, f"PUT .*/out{pod}")
+    with BackgroundRun(tmp_path, **spec) as run:
+        assert reached.wait(120)
+        assert f"out{pod}" in s3.uploads(bucket)
+        # The other rank has staged too, so no request is on its way when the ranks are killed.
+        wait_until(lambda: relay.matching(f"PUT .*/out{1 - pod}"))
+        os.kill(run.generations()[0][pod], signal.SIGKILL)
+        assert run.finish().failure["reason"] == "PodLost"
+    released.set()
+    assert (s3.uploads(bucket), s3.keys(bucket)) == ([], [])
+
+
+def test_an_upload_whose_opening_was_not_answered_goes_too(s3, bucket, relay, spec, tmp_path):
+    relay.inject(r"POST .*out1\?uploads", deliver("drop"))
+    with BackgroundRun(tmp_path, **spec) as run:
+        run.finish().succeeded()
+    assert len(relay.matching(r"POST .*out1\?uploads")) == 2
+    assert s3.uploads(bucket) == []
+
+
+def test_the_old_report_goes_before_the_new_one_or_any_output_comes(
+    s3, bucket, relay, spec, tmp_path
+):
+    s3.put(f"{bucket}/job.report.json", b"old")
+    with BackgroundRun(tmp_path, **spec) as run:
+        run.finish().succeeded()
+    steps = ["DELETE .*json", r"POST .*json\?uploads", "POST .*out.*Id=", "POST .*json.*Id="]
+    times = [request.time for step in steps for request in relay.matching(step)]
+    assert (len(times), times) == (5, sorted(times))
+    assert json.loads(s3.get(f"{bucket}/job.report.json"))["attempt"] == 1
+
+
+def test_a_rank_held_up_after_its_grant_spares_a_newer_report(s3, bucket, relay, spec, tmp_path):
+    def replace(_request, serve):
+        s3.put(f"{bucket}/job.report.json", b"newer")
+        return serve()
+
+    s3.put(f"{bucket}/job.report.json", b"old")
+    relay.inject("HEAD .*json", replace, after=1)
+    reached, released = hold(relay, r"POST .*json\?uploads")
+    with BackgroundRun(tmp_path, **spec) as run:
+        assert reached.wait(120)
+        assert s3.get(f"{bucket}/job.report.json") == b"newer"
+        released.set()
+        run.finish()

@@ -1,0 +1,117 @@
+#include "worker/collective/ledger.h"
+
+#include <array>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+namespace rankrun {
+namespace {
+
+constexpr size_t kRecentRuns = 16;
+
+uint64_t mix(uint64_t digest, uint64_t value) {
+  const std::array words{digest, value};
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(words.data()), sizeof words});
+}
+
+Ledger::Line line_of(const Call& call, int64_t number) {
+  Ledger::Line line{.first = number, .call = call};
+  if (const Tensor* tensor = std::exchange(line.call.tensor, nullptr)) {
+    line.dtype = tensor->dtype;
+    line.elements = tensor->element_count();
+  }
+  line.digest = std::hash<std::string_view>()(call.operation);
+  for (const int64_t part : std::to_array<int64_t>({std::to_underlying(line.dtype), line.elements,
+                                                    call.op ? std::to_underlying(*call.op) : -1,
+                                                    call.root.value_or(-1)})) {
+    line.digest = mix(line.digest, part);
+  }
+  return line;
+}
+
+// "all_reduce(4 float32, sum)"
+std::string describe(const Ledger::Line& line) {
+  constexpr std::array kOps{"sum", "product", "min", "max", "average"};
+  std::string text = fmt::format("{}(", line.call.operation);
+  if (line.elements >= 0) text += fmt::format("{} {}", line.elements, name_of(line.dtype));
+  if (line.call.op) text += fmt::format(", {}", kOps.at(std::to_underlying(*line.call.op)));
+  if (line.call.root) text += fmt::format(", root {}", *line.call.root);
+  return text + ')';
+}
+
+}  // namespace
+
+Ledger::Entry::Entry(Ledger& ledger) : ledger_(ledger) {
+  const std::lock_guard lock(ledger.mutex_);
+  ++ledger.waits_;
+}
+
+Ledger::Entry::Entry(Ledger& ledger, Account& account, const Call& call, bool queued)
+    : ledger_(ledger), completes_(queued ? nullptr : &account) {
+  const std::lock_guard lock(ledger.mutex_);
+  const Line line = line_of(call, ++account.count);
+  if (account.recent.empty() || account.recent.back().digest != line.digest) {
+    account.recent.push_back(line);
+    if (account.recent.size() > kRecentRuns) account.recent.pop_front();
+  }
+  digest_ = account.digest = mix(account.digest, line.digest);
+  account.is_pending = true;
+  ledger.mark_changed(account);
+  ++ledger.waits_;
+}
+
+Ledger::Entry::~Entry() {
+  const std::lock_guard lock(ledger_.mutex_);
+  --ledger_.waits_;
+  if (completes_ == nullptr) return;
+  completes_->is_pending = false;
+  ledger_.mark_changed(*completes_);
+}
+
+Ledger::Ledger(int rank, int world_size) : rank_(rank), world_(&accounts_[0]) {
+  world_->members.resize(world_size);
+  std::iota(world_->members.begin(), world_->members.end(), 0);
+}
+
+Ledger::Account& Ledger::open(const Account& parent, const std::vector<int>& places,
+                              bool is_messages) {
+  uint64_t key = mix(parent.key, is_messages ? 1 : 0);
+  for (const int place : places) key = mix(key, place);
+  const std::lock_guard lock(mutex_);
+  Account& account = accounts_[key];
+  if (account.members.empty()) {
+    account = {.key = key, .is_messages = is_messages, .digest = key};
+    for (const int place : places) account.members.push_back(parent.members[place]);
+  }
+  return account;
+}
+
+void Ledger::set_returned(bool has_returned) {
+  const std::lock_guard lock(mutex_);
+  has_returned_ = has_returned;
+}
+
+void Ledger::mark_changed(Account& account) {
+  if (!std::exchange(account.has_changed, true)) changed_.push_back(&account);
+}
+
+Standing Ledger::take_standing() {
+  const std::lock_guard lock(mutex_);
+  Standing standing{rank_, has_returned_ ? Activity::Returned : Activity::Computing};
+  if (waits_ > 0) standing.activity = Activity::Waiting;
+  for (Account* account : std::exchange(changed_, {})) {
+    account->has_changed = false;
+    Tally tally{.group = std::to_string(account->key),
+                .is_messages = account->is_messages,
+                .count = account->count,
+                .digest = std::to_string(account->digest),
+                .is_pending = account->is_pending};
+    if (!std::exchange(account->is_known, true)) tally.members = account->members;
+    for (const Line& line : account->recent) tally.recent.push_back({line.first, describe(line)});
+    standing.tallies.push_back(std::move(tally));
+  }
+  return standing;
+}
+
+}  // namespace rankrun

@@ -1,0 +1,101 @@
+#include "worker/rank/pod_cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "operator/base/error.h"
+#include "operator/base/fd.h"
+#include "worker/rank/local_files.h"
+
+namespace rankrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What changes when a file is written to, replaced or removed.
+std::string stamp_of(const fs::path& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return "absent";
+  if (S_ISDIR(status.st_mode)) return "folder";
+  return fmt::format("{} {} {} {}.{}", status.st_ino, status.st_mode, status.st_size,
+                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+// The list holds each path within the folder and its stamp, each ended by a NUL.
+void write_list(const fs::path& folder, const std::string& list) {
+  std::ofstream file(list);
+  for (const fs::path& path : fs::recursive_directory_iterator(folder)) {
+    file << path.lexically_relative(folder).string() << '\0' << stamp_of(path) << '\0';
+  }
+  file.close();
+  if (!file) throw Error(Reason::StorageError, "cannot write {}: {}", list, errno_text());
+}
+
+bool is_as_listed(const fs::path& folder, const std::string& list) {
+  std::ifstream file(list);
+  if (!file) return false;
+  for (std::string path, stamp;
+       std::getline(file, path, '\0') && std::getline(file, stamp, '\0');) {
+    if (stamp_of(folder / path) != stamp) return false;
+  }
+  return true;
+}
+
+void move_over(const fs::path& from, const fs::path& to) {
+  if (fs::is_directory(fs::symlink_status(from)) && fs::is_directory(fs::symlink_status(to))) {
+    const std::vector<fs::path> entries(fs::directory_iterator(from), fs::directory_iterator{});
+    for (const fs::path& entry : entries) move_over(entry, to / entry.filename());
+    fs::remove(from);
+  } else {
+    fs::remove_all(to);
+    fs::rename(from, to);
+  }
+}
+
+Fd create(const std::string& path) {
+  Fd file(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600));
+  if (!file) throw Error(Reason::StorageError, "cannot create {}: {}", path, errno_text());
+  return file;
+}
+
+}  // namespace
+
+std::string PodCache::folder(const std::string& name,
+                             const std::function<void(const std::string&)>& make) const {
+  std::string path = fs::path(work_folder_) / name;
+  const Fd lock = create(path + ".lock");
+  checked(TEMP_FAILURE_RETRY(::flock(lock.get(), LOCK_EX)), "lock " + path);
+
+  // Once one rank has the folder, that rank may be changing it.
+  const std::string in_use = fmt::format("{}.attempt-{}", path, attempt_);
+  const std::string list = path + ".list";
+  if (!fs::exists(path) || !(fs::exists(in_use) || is_as_listed(path, list))) {
+    const std::string draft = path + ".draft";
+    fs::remove(list);
+    fs::remove_all(draft);
+    make(draft);
+    write_list(draft, draft + ".list");
+    move_over(draft, path);
+    fs::rename(draft + ".list", list);
+  }
+  create(in_use);
+  return path;
+}
+
+std::string PodCache::file(const storage::Uri& uri, const std::string& name) const {
+  if (const auto path = uri.local_path()) {
+    storage::open(uri);
+    return *path;
+  }
+  const fs::path file_name = file_name_of(uri);
+  return folder(name, [&](const std::string& draft) { download(uri, draft / file_name); }) /
+         file_name;
+}
+
+}  // namespace rankrun

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "worker/storage/storage.h"
+
+namespace rankrun {
+
+// What a pod's ranks have fetched, kept in its work folder from one attempt to the next.
+class PodCache {
+ public:
+  PodCache(std::string work_folder, int attempt)
+      : work_folder_(std::move(work_folder)), attempt_(attempt) {}
+
+  // The path of the folder `name`. The first rank to come has `make` write it under another name,
+  // and the others wait. It is made again if an earlier attempt has changed or removed one of its
+  // files; files that an attempt has added stay.
+  std::string folder(const std::string& name,
+                     const std::function<void(const std::string& draft)>& make) const;
+
+  // A file's own path, if it can be read; or else that of the pod's copy, which has the same file
+  // name and is in the folder `name`.
+  std::string file(const storage::Uri& uri, const std::string& name) const;
+
+ private:
+  std::string work_folder_;
+  int attempt_;
+};
+
+}  // namespace rankrun
