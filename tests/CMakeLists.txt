@@ -1,5 +1,6 @@
 add_subdirectory(modules)
 add_subdirectory(gpu)
+add_subdirectory(fuzz)
 
 file(GLOB suites CONFIGURE_DEPENDS unit/*/CMakeLists.txt)
 foreach(suite IN LISTS suites)

@@ -7,7 +7,8 @@ function(rankrun_library name)
   add_library(rankrun_${name} SHARED ${arg_SOURCES})
   target_include_directories(rankrun_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(rankrun_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-  target_link_options(rankrun_${name} PRIVATE LINKER:--no-undefined
+  target_link_options(rankrun_${name} PRIVATE
+    $<$<CXX_COMPILER_ID:GNU>:LINKER:--no-undefined> # Clang leaves its sanitizers to the program.
     LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
   set_property(TARGET rankrun_${name} APPEND PROPERTY BUILD_RPATH "$ORIGIN")
 endfunction()

@@ -1,19 +1,16 @@
 """A job that meets a fault in its first attempt, and completes in a later one."""
 
 import io
-import json
 import os
 import signal
 
 import numpy as np
 import pytest
 
-from cluster.support.cluster import eventually
+from cluster.support.cluster import OPERATOR, eventually
 from cluster.support.namespace import MOUNT
 from cluster.support.processes import ranks_of, supervisor_of
 from support.jobs import PROBE
-
-OPERATOR = ["--namespace=rankrun-system", "--selector=app.kubernetes.io/name=rankrun"]
 
 
 class Trial:
@@ -78,18 +75,9 @@ def test_a_rank_over_its_memory_limit(namespace):
     assert status["failure"].items() >= {"reason": "OutOfMemory", "rank": 2}.items()
 
 
-def test_a_killed_container_is_replaced(namespace):
-    trial = Trial(namespace)
-    os.kill(supervisor_of(trial.pods[1]), signal.SIGKILL)
-    trial.assert_replaced(1, "PodLost", failures=1)
-
-
 def test_an_eviction_of_pod_zero_is_free(namespace):
     trial = Trial(namespace, backoff_limit=0)
-    name = name_of(trial.pods[0])
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-    path = f"--raw=/api/v1/namespaces/{namespace.name}/pods/{name}/eviction"
-    namespace.cluster.kubectl("create", path, "--filename=-", stdin=json.dumps(eviction))
+    namespace.evict(name_of(trial.pods[0]))
     trial.assert_replaced(0, "Disruption", failures=0)
 
 
@@ -106,18 +94,3 @@ def test_a_frozen_pod_is_given_up(namespace):
     trial = Trial(namespace)
     os.kill(supervisor_of(trial.pods[0]), signal.SIGSTOP)
     trial.assert_replaced(0, "PodLost", failures=1)
-
-
-@pytest.mark.slow
-def test_a_lost_node_is_free(cluster, namespace):
-    trial = Trial(namespace, backoff_limit=0)
-    [operator] = cluster.get("pods", *OPERATOR)["items"]
-    nodes = [pod["spec"]["nodeName"] for pod in trial.pods]
-    [node] = set(nodes) - {operator["spec"]["nodeName"]}
-
-    cluster.run("ip", "link", "set", node, "down")
-    try:
-        trial.assert_replaced(nodes.index(node), "Disruption", failures=0)
-    finally:
-        cluster.run("ip", "link", "set", node, "up")
-        cluster.kubectl("wait", f"node/{node}", "--for=condition=Ready", "--timeout=120s")

@@ -27,12 +27,14 @@ cgroup_hierarchies() {
 
 is_cgroup_v2() { [[ -f /sys/fs/cgroup/cgroup.controllers ]]; }
 
-# daemon NAME COMMAND...: starts a program, with its output in logs/NAME.log.
+# daemon NAME COMMAND...: starts a program, with its output in logs/NAME.log. If it ends while the
+# file run/NAME.again exists, it takes that file away and starts again.
 daemon() {
-  local log=/run/cluster/state/logs/$1.log
+  local log=/run/cluster/state/logs/$1.log again=/run/cluster/state/run/$1.again
   shift
   {
     "$@" >"$log" 2>&1 || true
+    while rm "$again" 2>/dev/null; do "$@" >>"$log" 2>&1 || true; done
     echo "$1 ended: $(tail -n 1 "$log")"
   } &
 }

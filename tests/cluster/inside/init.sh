@@ -14,6 +14,8 @@ mount_folders() {
   mount --bind "$1" /run/cluster/state
   mount --bind "$2" /run/cluster/deps
   mount --bind "$(dirname "$0")" /run/cluster/scripts
+  mkdir /run/cluster/small # A disk that a test may fill.
+  mount -t tmpfs -o mode=1777,size=16m tmpfs /run/cluster/small
   cd /run/cluster/state/run
 
   local debian=/run/cluster/deps/debian libraries=lib/x86_64-linux-gnu

@@ -18,7 +18,8 @@ mount_folders() {
   for folder in /run/containerd /run/netns /var/lib /var/log /mnt; do
     mount -t tmpfs -o mode=755 tmpfs "$folder"
   done
-  mkdir /mnt/shared
+  mkdir /mnt/{shared,small}
+  mount --bind /run/cluster/small /mnt/small
   mount --bind /run/cluster/state/shared /mnt/shared
   mount --make-rshared /
 }

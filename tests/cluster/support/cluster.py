@@ -5,14 +5,17 @@ import os
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from support import BUILD, ROOT
 from support.minio import S3Client
 
 NODES = ["node-1", "node-2"]
 HOST = "10.200.0.1"  # Pods reach the servers that a test binds to this address.
-SHARED = BUILD / "cluster" / "shared"  # The nodes see it as NODES_SHARED.
+STATE = BUILD / "cluster"
+SHARED = STATE / "shared"  # The nodes see it as NODES_SHARED.
 NODES_SHARED = "/mnt/shared"
+OPERATOR = ["--namespace=rankrun-system", "--selector=app.kubernetes.io/name=rankrun"]
 PATIENCE_SECONDS = 180
 
 
@@ -40,6 +43,11 @@ class Cluster:
             env["AWS_ENDPOINT_URL"], env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"]
         )
 
+    @property
+    def root(self):
+        """The root folder, as the cluster's servers see it."""
+        return Path(f"/proc/{int((STATE / 'pid').read_text())}/root")
+
     def run(self, *command, **options):
         return run(*command, env=self.env, **options)
 
@@ -50,8 +58,7 @@ class Cluster:
         return json.loads(self.kubectl("get", "--output=json", *arguments).stdout)
 
     def operator_log(self):
-        pods = ["--namespace=rankrun-system", "--selector=app.kubernetes.io/name=rankrun"]
-        return self.kubectl("logs", *pods, "--tail=-1", "--ignore-errors", check=False).stdout
+        return self.kubectl("logs", *OPERATOR, "--tail=-1", "--ignore-errors", check=False).stdout
 
 
 @contextmanager
@@ -67,7 +74,7 @@ def running_cluster():
         run(dev, "cluster", "up")
         variables = run(dev, "exec", "env", "--null").stdout.split("\0")[:-1]
 
-        pid = int((BUILD / "cluster" / "pid").read_text())
+        pid = int((STATE / "pid").read_text())
         with open(f"/proc/{pid}/ns/net") as inside:
             outside = stack.enter_context(open("/proc/thread-self/ns/net"))
             os.setns(inside, os.CLONE_NEWNET)

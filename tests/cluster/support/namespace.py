@@ -49,6 +49,11 @@ class Namespace:
         self.kubectl("apply", "--filename=-", stdin=json.dumps(manifest(name, **spec)))
         return Job(self, name)
 
+    def evict(self, name):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        path = f"--raw=/api/v1/namespaces/{self.name}/pods/{name}/eviction"
+        self.cluster.kubectl("create", path, "--filename=-", stdin=json.dumps(eviction))
+
     def uri(self, name):
         return f"s3://{self.name}/{name}"
 

@@ -1,0 +1,1 @@
+"""The seeded fault suite: jobs held at a stage, faults, and what may follow from each."""
