@@ -52,6 +52,10 @@ void check_collisions(const Job& job, std::string_view base_folder) {
   };
 
   visit_shards(job, job.spec.outputs, "output", write);
+  for (const auto& [uri, results] : result_files(job)) {
+    write({item_path("spec.results", results.front()), fmt::format("result {}", results.front()),
+           uri});
+  }
   if (const auto report = report_uri(job)) write({"spec.report", "the report", *report});
   if (job.spec.command.empty()) read({"spec.module", "the module", module_uri(job)});
   for (const ExtraFile& file : job.spec.files) {
@@ -59,6 +63,10 @@ void check_collisions(const Job& job, std::string_view base_folder) {
   }
   for (const IreeParameters& file : job.spec.iree.parameters) {
     read({"spec.iree.parameters", "a parameter file", shared_uri(job, file.uri)});
+  }
+  for (const Argument& argument : job.spec.arguments) {
+    if (!argument.uri.empty())
+      read({"spec.arguments", "an argument", shared_uri(job, argument.uri)});
   }
   visit_shards(job, job.spec.inputs, "input", read);
 }

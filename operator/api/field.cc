@@ -106,6 +106,20 @@ int64_t Field::integer(int64_t min, int64_t max) const {
   return static_cast<int64_t>(number);
 }
 
+int64_t Field::wide_integer() const {
+  constexpr int64_t kExactInDouble = int64_t{1} << 53;
+  if (!present().is_number_integer()) return integer(-kExactInDouble, kExactInDouble);
+  if (value_->is_number_unsigned() && value_->get<uint64_t>() > INT64_MAX) {
+    refuse("must be at most {}", INT64_MAX);
+  }
+  return value_->get<int64_t>();
+}
+
+double Field::number() const {
+  if (!present().is_number()) refuse_type("a number");
+  return value_->get<double>();
+}
+
 bool Field::boolean() const {
   if (!present().is_boolean()) refuse_type("a boolean");
   return value_->get<bool>();

@@ -57,6 +57,8 @@ class Field {
   std::string text(size_t max_length = SIZE_MAX) const;
   std::string one_of(const std::vector<std::string>& choices) const;
   int64_t integer(int64_t min, int64_t max) const;
+  int64_t wide_integer() const;
+  double number() const;
   bool boolean() const;
   std::string json_text() const;
 

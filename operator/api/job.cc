@@ -5,6 +5,7 @@
 #include "operator/api/collisions.h"
 #include "operator/api/field.h"
 #include "operator/api/limits.h"
+#include "operator/api/sharding_reader.h"
 #include "operator/api/spec_reader.h"
 
 namespace rankrun {
@@ -60,6 +61,7 @@ Json encode(const Spec& spec) {
                {"startDeadlineSeconds", spec.start_deadline_seconds},
                {"suspend", spec.suspend}};
   encode_program(spec, json);
+  encode_sharding(spec, json);
   if (!spec.inputs.empty()) json["inputs"] = spec.inputs;
   if (!spec.outputs.empty()) json["outputs"] = spec.outputs;
   if (!spec.report.empty()) json["report"] = spec.report;

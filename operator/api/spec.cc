@@ -14,6 +14,8 @@ std::string_view name_of(DeviceKind device) { return device == DeviceKind::Cuda 
 
 bool needs_python(const Spec& spec) { return spec.runtime != RuntimeKind::Tvm; }
 
+Mesh mesh_of(const Spec& spec) { return spec.mesh.value_or(Mesh{{"ranks"}, {spec.ranks}}); }
+
 int pod_count(const Spec& spec) { return pod_of_rank(spec, spec.ranks - 1) + 1; }
 
 int pod_of_rank(const Spec& spec, int rank) { return rank / spec.ranks_per_pod; }

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "operator/api/sharding.h"
+
 namespace rankrun {
 
 enum class RuntimeKind { Tvm, Iree, Xla, Python };
@@ -65,6 +67,9 @@ struct Spec {
   DeviceKind device = DeviceKind::Cpu;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::optional<Mesh> mesh;
+  std::vector<Argument> arguments;
+  std::vector<Result> results;
   std::string report;  // As written; report_uri() gives the default.
   std::vector<EnvVar> env;
   int backoff_limit = 3;
@@ -80,6 +85,9 @@ struct Spec {
 
 // Whether the ranks live in a Python interpreter.
 bool needs_python(const Spec& spec);
+
+// spec.mesh, or else the one axis "ranks".
+Mesh mesh_of(const Spec& spec);
 
 // The ranks of one pod: first, first + 1, ..., first + count - 1.
 struct RankRange {

@@ -5,6 +5,7 @@
 #include "operator/api/limits.h"
 #include "operator/api/placeholders.h"
 #include "operator/api/program_reader.h"
+#include "operator/api/sharding_reader.h"
 #include "operator/api/values.h"
 #include "operator/base/text.h"
 
@@ -94,6 +95,9 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "device",
                     "inputs",
                     "outputs",
+                    "mesh",
+                    "arguments",
+                    "results",
                     "report",
                     "env",
                     "backoffLimit",
@@ -108,6 +112,7 @@ Spec read_spec(const Field& field, std::string_view job_name) {
   read_program(field, job_name, spec);
   spec.inputs = read_shard_uris(field["inputs"], job_name, spec.ranks);
   spec.outputs = read_shard_uris(field["outputs"], job_name, spec.ranks);
+  read_sharding(field, job_name, spec);
   if (const Field report = field["report"]) spec.report = read_shared_uri(report, job_name);
   spec.env = read_env(field["env"]);
   read_lifetime(field, spec);

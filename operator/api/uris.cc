@@ -1,5 +1,7 @@
 #include "operator/api/uris.h"
 
+#include <map>
+
 #include "operator/api/placeholders.h"
 #include "operator/api/uri_syntax.h"
 
@@ -37,9 +39,26 @@ std::optional<std::string> output_uri(const Job& job, int rank) {
   return shard_uri(job, job.spec.outputs, rank);
 }
 
+std::vector<ResultFile> result_files(const Job& job) {
+  std::vector<ResultFile> files;
+  std::map<std::string, size_t> places;
+  for (size_t index = 0; index < job.spec.results.size(); ++index) {
+    const std::string& uri = job.spec.results[index].uri;
+    if (uri.empty()) continue;
+    const auto [place, is_new] = places.try_emplace(uri, files.size());
+    if (is_new) files.push_back({shared_uri(job, uri)});
+    files[place->second].results.push_back(index);
+  }
+  return files;
+}
+
 std::optional<std::string> report_uri(const Job& job) {
   if (!job.spec.report.empty()) return shared_uri(job, job.spec.report);
-  for (const std::string& output : job.spec.outputs) {
+  std::vector<std::string> outputs = job.spec.outputs;
+  for (const Result& result : job.spec.results) {
+    if (!result.uri.empty()) outputs.push_back(result.uri);
+  }
+  for (const std::string& output : outputs) {
     if (const auto folder = fixed_folder(output)) return *folder + job.name + ".report.json";
   }
   return std::nullopt;

@@ -103,4 +103,20 @@ std::string counted(long long count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string name_ranks(const std::vector<int>& ranks) {
+  constexpr int kMostRuns = 8;
+  std::string text = ranks.size() == 1 ? "rank" : "ranks";
+  size_t begin = 0;
+  for (int runs = 0; begin < ranks.size() && runs < kMostRuns; ++runs) {
+    text += fmt::format("{} {}", runs == 0 ? "" : ",", ranks[begin]);
+    size_t end = begin + 1;
+    while (end < ranks.size() && ranks[end] == ranks[end - 1] + 1) ++end;
+    const bool is_range = end - begin > 2;
+    if (is_range) text += fmt::format(" to {}", ranks[end - 1]);
+    begin = is_range ? end : begin + 1;
+  }
+  if (begin < ranks.size()) text += fmt::format(" and {} more", ranks.size() - begin);
+  return text;
+}
+
 }  // namespace rankrun

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace rankrun {
 
@@ -22,5 +23,8 @@ std::optional<std::string> closest(std::string_view word, std::span<const std::s
 
 // "1 rank", "4 ranks".
 std::string counted(long long count, std::string_view noun);
+
+// "rank 2", or "ranks 0 to 5, 7". A long list is cut short.
+std::string name_ranks(const std::vector<int>& ranks);
 
 }  // namespace rankrun

@@ -1,12 +1,15 @@
 """The chart's values, and the rights that it gives."""
 
 import json
+import shutil
 
 import pytest
 import yaml
 
 from cluster.support.cluster import run
 from support import ROOT
+from support.apiserver import ApiServer
+from support.jobs import manifest
 
 CHART = ROOT / "charts/rankrun"
 
@@ -66,6 +69,27 @@ def test_a_wrong_value_is_refused_by_name(values, named):
     rendered = render(values, check=False)
     assert rendered.returncode != 0
     assert named in rendered.stderr
+
+
+def test_the_crd_upgrades_with_the_chart_and_outlives_it(tmp_path):
+    older = shutil.copytree(CHART, tmp_path / "older")
+    crd = older / "templates/crd.yaml"
+    crd.write_text(crd.read_text().replace("shortNames: [rj]", "shortNames: [older]"))
+    with ApiServer(tmp_path / "api") as api:
+
+        def helm(*arguments):
+            run("helm", f"--kubeconfig={api.kubeconfig}", *arguments)
+            names = "--output=jsonpath={.spec.names.shortNames[*]}"
+            return api.kubectl("get", "crd/rankjobs.rankrun.dev", names).stdout
+
+        api.kubectl("delete", "crd/rankjobs.rankrun.dev")
+        assert helm("install", "rankrun", older) == "older"
+        assert helm("upgrade", "rankrun", CHART) == "rj"
+        hooks = "validatingwebhookconfigurations,mutatingwebhookconfigurations"
+        assert api.kubectl("get", hooks, "--output=name").stdout == ""
+        api.kubectl("create", "--filename=-", stdin=json.dumps(manifest(module="m.so")))
+        assert helm("uninstall", "rankrun") == "rj"
+        assert api.kubectl("get", "rankjobs", "--output=name").stdout == "rankjob.rankrun.dev/job\n"
 
 
 def test_the_operator_reads_no_secret_but_its_own(cluster):

@@ -30,6 +30,15 @@ def test_pods_pass_the_restricted_level_and_hold_no_credentials(operator, space)
         assert job.secret()["token"] not in json.dumps(pod.spec)
 
 
+def test_pods_opt_out_of_mesh_sidecars_unless_the_template_opts_in(operator, space):
+    [plain] = space.submit("plain", ranks=1).all_pods()
+    assert plain.meta["labels"]["sidecar.istio.io/inject"] == "false"
+    assert plain.meta["annotations"]["linkerd.io/inject"] == "disabled"
+    template = {"metadata": {"labels": {"sidecar.istio.io/inject": "true"}}}
+    [meshed] = space.submit("meshed", ranks=1, podTemplate=template).all_pods()
+    assert meshed.meta["labels"]["sidecar.istio.io/inject"] == "true"
+
+
 def test_cuda_pods_ask_for_a_gpu_for_each_rank(start, space):
     start("--variant-image=worker-cuda=localhost/cuda:test", "--worker-image-pull-policy=Never")
     workers = [pod.worker for pod in space.submit(ranks=3, ranksPerPod=2, device="cuda").all_pods()]

@@ -33,6 +33,7 @@ def standing(rank, *calls):
     return message(STANDING, rank, 1, *([tally] if calls else []))
 
 
+HEADER = b'{"__metadata__":{},"a":{"dtype":"BF16","shape":[2,2],"data_offsets":[0,8]}}'
 TEXTS = [
     "see https://user:word@host/a?b=c#d, \u00e9",
     "s3://bucket/{job}/{rank:05}{{}}.npy",
@@ -50,7 +51,11 @@ SEEDS = {
         standing(0, 1, "a") + standing(1, 1, "b") + standing(2, 1, "a", 2, "c"),
         standing(0, 1, "a") + b"".join(standing(rank % 4) for rank in range(20)),
     ],
-    "shard": [npy(np.ones((2, 3), ">c8", order="F"), np.True_), npy(np.zeros((0, 2)))],
+    "shard": [
+        npy(np.ones((2, 3), ">c8", order="F"), np.True_),
+        npy(np.zeros((0, 2))),
+        struct.pack("<Q", len(HEADER)) + HEADER + bytes(8),
+    ],
     "text": [bytes([index]) + text.encode() for index, text in enumerate(TEXTS)],
 }
 

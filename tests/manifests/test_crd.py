@@ -31,6 +31,9 @@ VALUES = {
     "device": ("cuda", None),
     "inputs": (["a"], ["b"]),
     "outputs": (["a"], ["b"]),
+    "mesh": ({"axes": ["a"], "shape": [1]}, {"axes": ["b"], "shape": [1]}),
+    "arguments": ([{"uri": "http://h/a?sesame"}], [{"int": 1}]),
+    "results": ([{"uri": "http://h/a?sesame"}], [{}]),
     "report": ("a", "b"),
     "env": ([{"name": "A", "value": "sesame"}], [{"name": "A", "value": "b"}]),
     "backoffLimit": (1, 2),
@@ -41,6 +44,7 @@ VALUES = {
     "suspend": (True, None),
     "podTemplate": [{"spec": {"containers": [{"name": name}]}} for name in "ab"],
 }
+MESH = {"axes": ["a"], "shape": [2]}
 names = (f"job-{number}" for number in itertools.count())
 
 
@@ -97,6 +101,28 @@ def test_only_suspend_deadlines_and_ttl_can_change(api, create, field):
             assert code == 422
             assert re.search(rf"spec\.{field}: .*is immutable", answer["message"])
             assert "sesame" not in json.dumps(answer)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"mesh": MESH | {"ranks": [0, 1]}}, {"mesh": MESH | {"ranks": [1, 0]}}),
+        ({"arguments": [{"json": {"a": 1}}]}, {"arguments": [{"json": {"a": 2}}]}),
+    ],
+)
+def test_what_lies_within_a_field_is_immutable_too(api, create, before, after):
+    code, answer = api.request("PATCH", create(module="m.py", ranks=2, **before), {"spec": after})
+    assert (code, "is immutable" in answer["message"]) == (422, True)
+
+
+def test_the_rules_can_afford_the_largest_mesh(api, create):
+    axes = [f"axis-{index}".ljust(63, "x") for index in range(16)]
+    mesh = {"axes": axes, "shape": [2] * 14 + [1] * 2, "ranks": list(range(16384))}
+    tensors = [{"uri": f"{i}", "shard": [{"axis": 0, "over": axes}]} for i in range(512)]
+    path = create(
+        ranks=16384, ranksPerPod=4, mesh=mesh, arguments=tensors[:256], results=tensors[256:]
+    )
+    assert api.request("PATCH", path, {"spec": {"suspend": True}})[0] == 200
 
 
 def test_the_rules_can_afford_to_update_the_largest_job(api, create):

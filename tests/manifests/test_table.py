@@ -173,6 +173,77 @@ PROGRAMS = {
     ),
 }
 
+
+def on_mesh(mesh=None, **spec):
+    return job(ranks=4, mesh={"axes": ["data", "model"], "shape": [2, 2]} | (mesh or {}), **spec)
+
+
+def split(*pairs, uri="x.npy"):
+    return {"uri": uri, "shard": [{"axis": axis, "over": over} for axis, over in pairs]}
+
+
+ZEROS = {"zeros": {"shape": [2, 0], "dtype": "float8_e5m2"}}
+MESHES = {
+    "every kind of argument and result": good(
+        on_mesh(
+            {"ranks": [3, 1, 0, 2]},
+            module="m.py",
+            arguments=[
+                split((-1, ["model", "data"])) | {"key": "", "dtype": "bfloat16"},
+                ZEROS | {"shard": [{"axis": -2, "over": ["data"]}]},
+                *({"int": -(2**63)}, {"float": 1}, {"bool": False}, {"string": ""}),
+                *({"json": {"a": [None]}}, {"json": 0}),
+            ],
+            results=[split((0, ["data"]), uri="y.npz") | {"key": k} for k in "ab"] + [{}],
+        )
+    ),
+    "the axis ranks": good(job(ranks=3, arguments=[split((0, ["ranks"]))])),
+    "mesh too large": bad(on_mesh({"shape": [2, 3]}), "spec.mesh.shape: has 6 places, but the job"),
+    "a size missing": bad(on_mesh({"shape": [4]}), "spec.mesh.shape: must have one size for each"),
+    "an axis twice": bad(on_mesh({"axes": ["a", "a"]}), 'duplicate axis "a"', "duplicate axis"),
+    "a rank twice": bad(on_mesh({"ranks": [0, 1, 1, 3]}), "spec.mesh.ranks[2]: rank 1 is listed"),
+    "a rank missing": bad(on_mesh({"ranks": [0, 1, 2]}), "spec.mesh.ranks: lists 3 ranks, but"),
+    "no such rank": bad(on_mesh({"ranks": [0, 1, 2, 4]}), "must be at most 3", "spec.mesh.ranks"),
+    "unknown mesh axis": bad(
+        on_mesh(results=[split((0, ["modle"]))]),
+        'spec.results[0].shard[0].over[0]: unknown mesh axis "modle"; the mesh has data, model',
+        "unknown mesh axis; the mesh has data, model",
+    ),
+    "a mesh axis but no mesh": bad(
+        job(arguments=[split((0, ["data"]))]), "the mesh has ranks", "the mesh has ranks"
+    ),
+    "a tensor axis twice": bad(
+        on_mesh(arguments=[split((0, ["data"]), (0, ["model"]))]),
+        "spec.arguments[0].shard[1]: axis 0 is split twice",
+    ),
+    "a mesh axis twice": late(
+        on_mesh(arguments=[split((0, ["data"]), (1, ["data"]))]), "splits this tensor twice"
+    ),
+    "zeros without that axis": bad(
+        on_mesh(arguments=[ZEROS | {"shard": [{"axis": 2, "over": ["data"]}]}]),
+        "spec.arguments[0].zeros.shape: has no axis 2",
+    ),
+    "unknown dtype": bad(
+        job(arguments=[{"zeros": {"shape": [], "dtype": "float"}}]),
+        "spec.arguments[0].zeros.dtype: unsupported value",
+    ),
+    "two values in one": bad(job(arguments=[{"int": 1, "float": 1}]), "spec.arguments[0]: must"),
+    "no value": bad(job(arguments=[{}]), "spec.arguments[0]: must have exactly one of"),
+    "a key for no file": bad(job(arguments=[ZEROS | {"key": "a"}]), "only for a uri", "for a uri"),
+    "JSON for TVM": late(job(arguments=[{"json": 1}]), "cannot be passed to a function of"),
+    "results and outputs": bad(job(results=[{}], outputs=["a"]), "spec.results: cannot be used"),
+    "results of a command": bad(
+        job(module=None, command=["a"], results=[{}]), "spec.results: cannot be used"
+    ),
+    "a result twice": late(job(results=[{"uri": "a"}] * 2), "each needs a key of its own"),
+    "a result over its argument": late(
+        job(arguments=[{"uri": "a"}], results=[{"uri": "./a"}]), "both result 0 and an argument"
+    ),
+    "parts over HTTP": late(
+        job(results=[split((0, ["ranks"]), uri="http://h/a?sesame")]), "use s3:// or a volume"
+    ),
+}
+
 MISSPELLINGS = {
     wrong: bad(job(**{wrong: 1}), f'spec.{wrong}: unknown field; did you mean "{right}"?')
     for wrong, right in {
@@ -373,7 +444,7 @@ EXAMPLES = {
 
 TABLE = [
     pytest.param(case, id=name)
-    for part in (FIELDS, PROGRAMS, MISSPELLINGS, URIS, METADATA, LIMITS, FILES, EXAMPLES)
+    for part in (FIELDS, PROGRAMS, MESHES, MISSPELLINGS, URIS, METADATA, LIMITS, FILES, EXAMPLES)
     for name, case in part.items()
 ]
 

@@ -111,6 +111,26 @@ Tensors views(const Tensor& matrix) {
           matrix.as_strided(Shape{3, columns}, Shape{0, 1})};
 }
 
+// Sums x over the mesh axis, then scales and shifts it if told to. Also returns its place.
+Tensors along(const Tensor& x, const std::string& axis, double scale, int64_t shift, bool applies) {
+  const Tensor sum = rankrun::axis(axis).all_reduce(x);
+  std::for_each_n(rankrun::data<double>(sum), applies ? sum.numel() : 0,
+                  [&](double& value) { value = value * scale + static_cast<double>(shift); });
+  const auto facts = {rankrun::coordinate(axis), rankrun::axis_size(axis),
+                      rankrun::coordinate(rankrun::mesh_axes().back())};
+  const Tensor place = rankrun::empty<int32_t>({1, std::ssize(facts)}, rankrun::kHost);
+  std::ranges::copy(facts, rankrun::data<int32_t>(place));
+  return {sum, place};
+}
+
+// A float32 tensor of its own, as a real function's result is.
+Tensor doubled(const Tensor& x) {
+  Tensor result = rankrun::empty_like(x);
+  std::transform(rankrun::data<float>(x), rankrun::data<float>(x) + x.numel(),
+                 rankrun::data<float>(result), [](float value) { return 2 * value; });
+  return result;
+}
+
 int64_t not_a_tensor() { return 7; }
 Tensors null_tensor() { return {Tensor()}; }
 
@@ -125,6 +145,8 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(whoami, whoami);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(in_place, in_place);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(env_value, env_value);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(recover, recover);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(along, along);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(doubled, doubled);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(views, views);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(not_a_tensor, not_a_tensor);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(null_tensor, null_tensor);

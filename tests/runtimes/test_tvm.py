@@ -186,7 +186,7 @@ def test_the_example_is_a_softmax_over_all_ranks():
 )
 def test_arguments_that_do_not_fit(launch, module, function, shard, words):
     run = launch(module, shard, function=function)
-    assert_refused(run, f"{function} does not take the shard's tensors", *words)
+    assert_refused(run, f"{function} does not take these arguments", *words)
     assert "\n" not in run.failure["message"]
 
 

@@ -11,6 +11,7 @@
 #include "operator/base/crypto.h"
 #include "operator/base/text.h"
 #include "worker/cli/launcher.h"
+#include "worker/cli/plan.h"
 #include "worker/supervisor/log.h"
 
 namespace rankrun {
@@ -69,7 +70,7 @@ int run_command(const std::string& manifest_path, bool print_json) {
   fs::current_path(folder_of(manifest_path));
 
   for (Job& job : jobs) {
-    if (job.name.empty()) job.name = job.generate_name + random_hex(3).substr(1);
+    if (job.name.empty()) job.name = generated_name(job, random_hex(3).substr(1));
     if (job.spec.suspend) say("{}: spec.suspend has no effect on a local run", job.name);
     if (!run_job(job, print_json)) return kFailed;
   }
@@ -86,6 +87,18 @@ int run_command(const RunRankFlags& flags, bool print_json) {
     return kInvalid;
   }
   return run_job(job, print_json) ? kSucceeded : kFailed;
+}
+
+int plan_command(const std::string& manifest_path) {
+  std::vector<Job> jobs = read_manifest(manifest_path);
+  if (jobs.empty()) return kInvalid;
+  fs::current_path(folder_of(manifest_path));
+  bool is_sound = true;
+  for (Job& job : jobs) {
+    if (job.name.empty()) job.name = generated_name(job, "xxxxx");
+    is_sound &= print_plan(job);
+  }
+  return is_sound ? kSucceeded : kFailed;
 }
 
 int validate_command(const std::string& manifest_path) {

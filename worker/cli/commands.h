@@ -18,6 +18,7 @@ int run_command(const std::string& manifest_path, bool print_json);
 int run_command(const RunRankFlags& flags, bool print_json);
 
 int validate_command(const std::string& manifest_path);
+int plan_command(const std::string& manifest_path);
 
 // Becomes the Python program that compiles, in the interpreter that a job would get.
 int compile_command(std::vector<std::string> arguments);

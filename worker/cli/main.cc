@@ -7,6 +7,7 @@
 #include "operator/base/plugin.h"
 #include "operator/base/version.h"
 #include "worker/cli/commands.h"
+#include "worker/cli/tensor_commands.h"
 #include "worker/rank/template.h"
 #include "worker/supervisor/log.h"
 #include "worker/supervisor/supervisor.h"
@@ -49,6 +50,25 @@ CLI::Option* add_run_rank_flags(CLI::App& run, RunRankFlags& flags) {
   return module;
 }
 
+CLI::App* add_shard_flags(CLI::App* command, ShardFlags& flags, bool whole_comes_first) {
+  for (const bool is_whole : {whole_comes_first, !whole_comes_first}) {
+    command
+        ->add_option(is_whole ? "whole" : "shards", is_whole ? flags.whole : flags.shards,
+                     is_whole ? "URI of the whole tensor" : "URI of the shards, with {rank}")
+        ->required();
+  }
+  const auto add_list = [&](const char* flag, auto& values, const char* help) {
+    return command->add_option(flag, values, help)->allow_extra_args(false);
+  };
+  command->add_option("-n", flags.ranks, "The number of ranks, for a mesh of the one axis `ranks`");
+  add_list("--mesh", flags.mesh, "The mesh's axes: NAME=SIZE,NAME=SIZE")->delimiter(',');
+  add_list("--order", flags.order, "The ranks on the mesh, in row-major order")->delimiter(',');
+  add_list("--shard", flags.splits, "A tensor axis to split: AXIS=NAME,NAME, or AXIS over all")
+      ->required();
+  command->add_option("--key", flags.key, "The tensor's key, in a file of several");
+  return command;
+}
+
 // For the init container that brings the worker to a user's image. The worker's image has no cp.
 int copy_worker(const std::string& destination) {
   namespace fs = std::filesystem;
@@ -74,6 +94,19 @@ int run(int argc, char** argv) {
   CLI::App* validate = app.add_subcommand("validate", "Check a manifest without running it");
   validate->add_option("manifest", manifest, manifest_help)->required();
 
+  CLI::App* plan = app.add_subcommand("plan", "Show which rank gets which slice of each tensor");
+  plan->add_option("manifest", manifest, manifest_help)->required();
+
+  std::string uri;
+  CLI::App* inspect = app.add_subcommand("inspect", "List the tensors in a file");
+  inspect->add_option("uri", uri, "A .npy, .npz or .safetensors file")->required();
+
+  ShardFlags shards;
+  const CLI::App* split =
+      add_shard_flags(app.add_subcommand("split", "Cut a tensor into shard files"), shards, true);
+  const CLI::App* join =
+      add_shard_flags(app.add_subcommand("join", "Join shard files into a tensor"), shards, false);
+
   CLI::App* compile = app.add_subcommand("compile", "Compile StableHLO with collectives for IREE");
   compile->prefix_command()->set_help_flag();
 
@@ -96,6 +129,10 @@ int run(int argc, char** argv) {
   if (run->parsed()) return run_command(manifest, print_json);
   if (compile->parsed()) return compile_command(compile->remaining());
   if (validate->parsed()) return validate_command(manifest);
+  if (plan->parsed()) return plan_command(manifest);
+  if (inspect->parsed()) return inspect_command(uri);
+  if (split->parsed()) return split_command(shards);
+  if (join->parsed()) return join_command(shards);
   if (worker->parsed()) return supervise(worker_options) ? kSucceeded : kFailed;
   if (copy->parsed()) return copy_worker(destination);
   NativeRuntime runtime;

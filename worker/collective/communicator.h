@@ -33,6 +33,7 @@ class Communicator {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  Device& device() const { return device_; }
 
   // One for the world and all of its subgroups.
   Ledger& ledger() { return *ledger_; }

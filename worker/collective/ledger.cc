@@ -48,8 +48,11 @@ Ledger::Entry::Entry(Ledger& ledger) : ledger_(ledger) {
 }
 
 Ledger::Entry::Entry(Ledger& ledger, Account& account, const Call& call, bool queued)
-    : ledger_(ledger), completes_(queued ? nullptr : &account) {
+    : ledger_(ledger) {
   const std::lock_guard lock(ledger.mutex_);
+  ++ledger.waits_;
+  if (ledger.has_returned_) return;
+  if (!queued) completes_ = &account;
   const Line line = line_of(call, ++account.count);
   if (account.recent.empty() || account.recent.back().digest != line.digest) {
     account.recent.push_back(line);
@@ -58,7 +61,6 @@ Ledger::Entry::Entry(Ledger& ledger, Account& account, const Call& call, bool qu
   digest_ = account.digest = mix(account.digest, line.digest);
   account.is_pending = true;
   ledger.mark_changed(account);
-  ++ledger.waits_;
 }
 
 Ledger::Entry::~Entry() {
@@ -98,8 +100,8 @@ void Ledger::mark_changed(Account& account) {
 
 Standing Ledger::take_standing() {
   const std::lock_guard lock(mutex_);
-  Standing standing{rank_, has_returned_ ? Activity::Returned : Activity::Computing};
-  if (waits_ > 0) standing.activity = Activity::Waiting;
+  Standing standing{rank_, waits_ > 0 ? Activity::Waiting : Activity::Computing};
+  if (has_returned_) standing.activity = Activity::Returned;
   for (Account* account : std::exchange(changed_, {})) {
     account->has_changed = false;
     Tally tally{.group = std::to_string(account->key),

@@ -76,6 +76,7 @@ class Ledger {
   // `places` are in the parent's group. Messages have two: the sender's and the receiver's.
   Account& open(const Account& parent, const std::vector<int>& places, bool is_messages);
 
+  // While the function has returned, calls are the worker's own, and are not entered.
   void set_returned(bool has_returned);
 
   // With the tallies that have changed since the last call.

@@ -18,10 +18,8 @@ using namespace nb::literals;
 constexpr const char* kCapsule = "dltensor";
 constexpr const char* kUsedCapsule = "used_dltensor";
 
-DType dtype_named(const std::string& name) {
-  for (int number = 0; number <= std::to_underlying(DType::Complex256); ++number) {
-    if (name_of(static_cast<DType>(number)) == name) return static_cast<DType>(number);
-  }
+DType known_dtype(const std::string& name) {
+  if (const auto dtype = dtype_named(name)) return *dtype;
   throw Error(Reason::FunctionError, "rankrun has no dtype {}; use booleans or numbers", name);
 }
 
@@ -38,7 +36,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
 
 // The buffer must be dense, and have the size that dtype and shape give.
 Tensor from_buffer(nb::handle buffer, const std::string& dtype, const Shape& shape) {
-  Tensor tensor{.dtype = dtype_named(dtype), .shape = shape};
+  Tensor tensor{.dtype = known_dtype(dtype), .shape = shape};
   auto view = std::make_unique<Py_buffer>();
   if (PyObject_GetBuffer(buffer.ptr(), view.get(), PyBUF_SIMPLE) != 0) throw nb::python_error();
   const std::shared_ptr<Py_buffer> owner(view.release(), [](Py_buffer* held) {
@@ -172,7 +170,7 @@ void define_arrays(nb::module_& module) {
   module.def("from_buffer", from_buffer);
   module.def("from_capsule", from_capsule);
   module.def("empty", [](const std::string& dtype, const Shape& shape) {
-    return current_context().device.allocate(dtype_named(dtype), shape);
+    return current_context().device.allocate(known_dtype(dtype), shape);
   });
 }
 

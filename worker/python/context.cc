@@ -112,6 +112,13 @@ void define_context(nb::module_& module) {
                    [](Self self) { return reinterpret_cast<uintptr_t>(self.device.stream()); })
       .def_prop_ro(
           "world", [](Self self) { return &self.world; }, nb::rv_policy::reference)
+      .def_prop_ro("mesh_axes", [](Self self) { return self.mesh.axes; })
+      .def_prop_ro("mesh_shape", [](Self self) { return self.mesh.shape; })
+      .def_prop_ro("coordinates",
+                   [](Self self) { return coordinates_of(self.mesh, self.placement.rank); })
+      .def(
+          "along", [](Self self, const std::string& axis) { return &self.along(axis); },
+          nb::rv_policy::reference, Unlocked())
       .def("start_mpi", start_mpi, Unlocked());
   module.def("context", current_context, nb::rv_policy::reference);
   module.def("environment", environment);

@@ -86,10 +86,15 @@ class PythonRuntime final : public Runtime {
 
   std::unique_ptr<Function> load(const Program& program, const RankContext& context) override {
     set_context(context);
+    std::vector<std::tuple<size_t, std::string, std::string>> values;
+    values.reserve(program.values.size());
+    for (const auto& [place, value] : program.values) {
+      values.emplace_back(place, name_of(value.kind), value.text);
+    }
     return in_python(Reason::BadModule, [&] {
       return std::make_unique<PythonFunction>(
           host().attr("load")(name_, program.path, program.function, program.output,
-                              program.scratch, program.driver, program.parameters));
+                              program.scratch, program.driver, program.parameters, values));
     });
   }
 

@@ -49,11 +49,12 @@ void download(const storage::Uri& uri, const std::string& path) {
   }
 }
 
-Tensor map_file(const std::string& path) {
+Tensor map_file(const std::string& path, bool writable) {
   const Fd file = open_file(path, O_RDONLY);
   const auto size = static_cast<int64_t>(fs::file_size(path));
   if (size == 0) return {.dtype = DType::UInt8, .shape = {0}, .data = allocate_host(0)};
-  void* bytes = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  void* bytes = ::mmap(nullptr, size, writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_PRIVATE,
+                       file.get(), 0);
   if (bytes == MAP_FAILED) throw cannot("map", path);
   return {.dtype = DType::UInt8,
           .shape = {size},

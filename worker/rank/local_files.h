@@ -14,7 +14,8 @@ std::string file_name_of(const storage::Uri& uri);
 // Copies the object into a new file that can also be executed.
 void download(const storage::Uri& uri, const std::string& path);
 
-// A file's bytes as a read-only uint8 tensor, which holds no memory of its own.
-Tensor map_file(const std::string& path);
+// A file's bytes as a uint8 tensor, which holds no memory of its own. Writing to it leaves the file
+// as it is.
+Tensor map_file(const std::string& path, bool writable = false);
 
 }  // namespace rankrun

@@ -2,10 +2,11 @@
 
 #include "operator/api/uris.h"
 #include "operator/base/crypto.h"
+#include "operator/base/text.h"
 #include "worker/collective/connect.h"
+#include "worker/rank/arguments.h"
 #include "worker/rank/local_files.h"
 #include "worker/rank/pod_cache.h"
-#include "worker/rank/shards.h"
 #include "worker/rank/standing_reporter.h"
 #include "worker/rank/timing.h"
 #include "worker/rank/work.h"
@@ -20,7 +21,9 @@ class ModuleWork final : public Work {
         job_(assignment.setup.job),
         runtime_(runtime),
         program_{.function = job_.spec.function,
-                 .output = task_.output ? task_.output->redacted() : "",
+                 .output = task_.output                ? task_.output->redacted()
+                           : job_.spec.results.empty() ? ""
+                                                       : "spec.results",
                  .scratch = task_.scratch,
                  .driver = job_.spec.iree.driver} {}
 
@@ -28,7 +31,7 @@ class ModuleWork final : public Work {
     device_ = bind_device(job_.spec.device, task_.placement.host_rank);
     world_ = connect(*device_, {task_.placement, task_.link, task_.pmi_fd,
                                 std::chrono::seconds(job_.spec.start_deadline_seconds)});
-    context_.emplace(task_.placement, *device_, *world_, task_.pmi_fd);
+    context_.emplace(task_.placement, *device_, *world_, task_.pmi_fd, mesh_of(job_.spec));
     if (world_->size() > 1) reporter_.emplace(world_->ledger(), task_.link);
     task_.record.device = device_->description();
     task_.record.transport = world_->transport();
@@ -40,12 +43,9 @@ class ModuleWork final : public Work {
       const std::string place = fmt::format("parameters-{}", program_.parameters.size());
       program_.parameters.emplace_back(scope, cache_.file(locate(uri), place));
     }
-    if (task_.input) {
-      const std::string kept =
-          fmt::format("{}/shard-{}", task_.setup.work_folder, task_.placement.rank);
-      arguments_ = job_.spec.backoff_limit > 0 ? fetch_shard_once(*task_.input, kept)
-                                               : fetch_shard(*task_.input);
-    }
+    auto [tensors, values] = fetch_arguments(task_);
+    arguments_ = std::move(tensors);
+    program_.values = std::move(values);
     for (Tensor& argument : arguments_) argument = device_->to_device(argument);
   }
 
@@ -64,11 +64,8 @@ class ModuleWork final : public Work {
         function_->call(is_timed ? copies(arguments_) : std::exchange(arguments_, {}));
     world_->wait();
     std::fflush(nullptr);
-    if (!task_.output) return {};
-    if (results.tensors.empty()) {
-      throw Error(Reason::BadModule, "the function {} returned nothing to write to {}",
-                  program_.function, program_.output);
-    }
+    if (program_.output.empty()) return {};
+    check_count(results);
     for (Tensor& result : results.tensors) {
       result =
           is_timed && result.device == DeviceKind::Cpu ? copy(result) : device_->to_host(result);
@@ -85,6 +82,8 @@ class ModuleWork final : public Work {
     if (reporter_) reporter_->report();
   }
 
+  Communicator* world() override { return world_.get(); }
+
   void finish() override {
     world_->ledger().set_returned(false);
     function_->finish();
@@ -94,6 +93,19 @@ class ModuleWork final : public Work {
  private:
   storage::Uri locate(const std::string& uri) const {
     return {shared_uri(job_, uri), task_.setup.base_folder};
+  }
+
+  void check_count(const Results& results) const {
+    if (results.tensors.empty()) {
+      throw Error(Reason::BadModule, "the function {} returned nothing to write to {}",
+                  program_.function, program_.output);
+    }
+    const size_t wanted = job_.spec.results.size();
+    if (task_.output || (!results.is_file && results.tensors.size() == wanted)) return;
+    throw Error(Reason::BadModule,
+                "the function {} gave {}, but spec.results lists {}; an entry {{}} discards one",
+                program_.function,
+                results.is_file ? "bytes" : counted(std::ssize(results.tensors), "result"), wanted);
   }
 
   void fetch_module() {

@@ -1,5 +1,9 @@
 #include "worker/rank/publication.h"
 
+#include "worker/storage/checksum.h"
+#include "worker/storage/network.h"
+#include "worker/storage/ranges.h"
+
 namespace rankrun {
 
 void Publication::fence(const storage::Uri& uri) {
@@ -7,8 +11,17 @@ void Publication::fence(const storage::Uri& uri) {
   fenced_.push_back(uri);
 }
 
-void Publication::stage_output(const storage::Uri& uri, storage::Pieces pieces) {
-  output_ = stage(uri, pieces);
+OutputRecord Publication::stage_file(const storage::Uri& uri, std::unique_ptr<EncodedFile> file) {
+  const EncodedFile& kept = *files_.emplace_back(std::move(file));
+  outputs_.push_back(stage(uri, kept.pieces()));
+  return {uri.redacted(), storage::total_size(kept.pieces()), storage::checksum(kept.pieces()),
+          kept.tensors()};
+}
+
+storage::Staged& Publication::stage_parts(const storage::Uri& uri) {
+  storage::Staged& staged = *outputs_.emplace_back(storage::stage_parts(uri, writer_));
+  link_.send({Kind::Staging, {uri.text(), staged.handle()}});
+  return staged;
 }
 
 void Publication::add_report(const storage::Uri& uri, std::string text) {
@@ -35,7 +48,7 @@ void Publication::publish() {
   const auto report = report_uri_ ? stage(*report_uri_, {&bytes, 1}) : nullptr;
   link_.pass(Barrier::Commit);
 
-  if (output_) output_->publish();
+  storage::in_parallel(outputs_.size(), [this](size_t index) { outputs_[index]->publish(); });
   link_.barrier();
   if (report) report->publish();
   sweep();

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "worker/rank/report.h"
 #include "worker/rank/supervisor_link.h"
+#include "worker/sharding/encoded_file.h"
 #include "worker/storage/storage.h"
 
 namespace rankrun {
@@ -23,8 +25,11 @@ class Publication {
   // was cut off has nothing left to publish.
   void fence(const storage::Uri& uri);
 
-  // `pieces` must stay valid until publish() returns.
-  void stage_output(const storage::Uri& uri, storage::Pieces pieces);
+  OutputRecord stage_file(const storage::Uri& uri, std::unique_ptr<EncodedFile> file);
+
+  // The caller has the parts written and adopted before publish().
+  storage::Staged& stage_parts(const storage::Uri& uri);
+
   void add_report(const storage::Uri& uri, std::string text);
 
   // Every rank calls this, whether it staged anything or not.
@@ -37,7 +42,8 @@ class Publication {
   SupervisorLink& link_;
   storage::Writer writer_;
   std::vector<storage::Uri> fenced_;
-  std::unique_ptr<storage::Staged> output_;
+  std::vector<std::unique_ptr<EncodedFile>> files_;
+  std::vector<std::unique_ptr<storage::Staged>> outputs_;
   std::optional<storage::Uri> report_uri_;
   std::string report_text_;
 };

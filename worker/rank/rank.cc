@@ -9,10 +9,9 @@
 #include "worker/collective/connect.h"
 #include "worker/rank/environment.h"
 #include "worker/rank/publication.h"
-#include "worker/rank/shards.h"
+#include "worker/rank/results.h"
 #include "worker/rank/work.h"
 #include "worker/rank/working_folder.h"
-#include "worker/storage/checksum.h"
 
 namespace rankrun {
 namespace {
@@ -52,9 +51,7 @@ class Rank {
     link_.pass(Barrier::Met);
     lap("meet");
 
-    for (const auto& uri : {task_.output, report_}) {
-      if (uri) publication_.fence(*uri);
-    }
+    fence();
     enter_working_folder(task_.setup, task_.placement.attempt);
     work_->fetch();
     lap("fetch");
@@ -62,7 +59,7 @@ class Rank {
     work_->load();
     lap("load");
 
-    Results results = work_->call();
+    const Results results = work_->call();
     lap("call");
 
     if (job_.spec.benchmark) {
@@ -71,18 +68,33 @@ class Rank {
     }
 
     work_->end_calls();
-    if (task_.output) stage_output(std::move(results));
+    if (task_.output) stage_output(results);
+    record_.has_results = !job_.spec.results.empty();
+    if (record_.has_results) {
+      record_.outputs = stage_results(task_, *work_->world(), results.tensors, publication_);
+    }
     lap("upload");
 
     commit();
   }
 
  private:
-  void stage_output(Results results) {
-    const EncodedOutput& output = output_.emplace(std::move(results));
-    publication_.stage_output(*task_.output, output.pieces());
-    record_.output = {task_.output->redacted(), output.size(), storage::checksum(output.pieces()),
-                      output.tensors()};
+  void fence() {
+    if (task_.output) publication_.fence(*task_.output);
+    if (record_.rank != 0) return;
+    for (const ResultFile& file : result_files(job_))
+      publication_.fence(*locate(task_.setup, file.uri));
+    if (report_) publication_.fence(*report_);
+  }
+
+  void stage_output(const Results& results) {
+    std::vector<KeyedTensor> tensors;
+    tensors.reserve(results.tensors.size());
+    for (const Tensor& tensor : results.tensors) tensors.push_back({.tensor = tensor});
+    auto file = results.is_file
+                    ? std::make_unique<EncodedFile>(results.tensors.front())
+                    : std::make_unique<EncodedFile>(format_of(task_.output->text()), tensors);
+    record_.outputs = {publication_.stage_file(*task_.output, std::move(file))};
   }
 
   void commit() {
@@ -115,17 +127,18 @@ class Rank {
   Stopwatch stopwatch_;
   std::vector<Fd> ports_;
   std::unique_ptr<Work> work_;
-  std::optional<EncodedOutput> output_;
 };
 
-Failure current_failure() {
+Message current_failure() {
   try {
     throw;
+  } catch (const Accusation& thrown) {
+    return {Kind::Blame, {encode(thrown.failure)}};
   } catch (const WorkFailure& thrown) {
-    return thrown.failure;
+    return {Kind::Fail, {encode(thrown.failure)}};
   } catch (...) {
     const Error error = current_error();
-    return {.reason = error.reason(), .message = error.what()};
+    return {Kind::Fail, {encode(Failure{.reason = error.reason(), .message = error.what()})}};
   }
 }
 
@@ -142,6 +155,8 @@ void preload_rank(const Setup& setup, Runtime& runtime) try {
   for (const auto& uri : {std::optional(module_uri(job)), input_uri(job, 0), output_uri(job, 0)}) {
     if (uri) storage::preload(*locate(setup, uri));
   }
+  for (const Argument& each : job.spec.arguments) storage::preload(*locate(setup, each.uri));
+  for (const Result& each : job.spec.results) storage::preload(*locate(setup, each.uri));
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): each rank meets the error again.
 }
 
@@ -154,7 +169,7 @@ void run_rank(const Setup& setup, const Placement& placement, Runtime& runtime,
     rank->live(runtime);
   } catch (...) {
     std::fflush(nullptr);
-    link.send({Kind::Fail, {encode(current_failure())}});
+    link.send(current_failure());
     while (true) ::pause();
   }
 }

@@ -18,13 +18,13 @@ std::string dump(const Ordered& json, int indent) {
   return json.dump(indent, ' ', false, Ordered::error_handler_t::replace);
 }
 
-Ordered output_entry(int rank, const OutputRecord& output) {
+Ordered output_entry(const OutputRecord& output) {
   Ordered tensors = Ordered::array();
-  for (const Tensor& tensor : output.tensors) {
-    tensors.push_back({{"dtype", name_of(tensor.dtype)}, {"shape", tensor.shape}});
+  for (const auto& [key, tensor] : output.tensors) {
+    Ordered& entry = tensors.emplace_back(key ? Ordered{{"key", *key}} : Ordered::object());
+    entry.update({{"dtype", name_of(tensor.dtype)}, {"shape", tensor.shape}});
   }
-  return {{"rank", rank},
-          {"uri", output.uri},
+  return {{"uri", output.uri},
           {"size", output.size},
           {"checksum", {{"algorithm", storage::kChecksumAlgorithm}, {"value", output.checksum}}},
           {"tensors", tensors}};
@@ -41,7 +41,11 @@ std::string encode(const RankRecord& record) {
                     {"device", record.device},
                     {"timings", record.timings}}}};
   if (!record.samples.seconds.empty()) json["rank"]["samples"] = record.samples.seconds;
-  if (record.output) json["output"] = output_entry(record.rank, *record.output);
+  Ordered& outputs = json["outputs"] = Ordered::array();
+  for (const OutputRecord& output : record.outputs) {
+    outputs.push_back(record.has_results ? Ordered::object() : Ordered{{"rank", record.rank}});
+    outputs.back().update(output_entry(output));
+  }
   return dump(json, -1);
 }
 
@@ -64,7 +68,7 @@ Report make_report(const Job& job, int attempt, const RankRecord& first,
     }
     if (job.spec.benchmark) samples.push_back(record.at("rank").at("samples"));
     ranks.push_back(record.at("rank"));
-    if (record.contains("output")) outputs.push_back(record.at("output"));
+    for (const Ordered& output : record.at("outputs")) outputs.push_back(output);
   }
 
   Ordered json = {{"formatVersion", kFormatVersion},

@@ -8,7 +8,7 @@
 #include "operator/api/job.h"
 #include "operator/api/status.h"
 #include "worker/rank/timing.h"
-#include "worker/tensor/tensor.h"
+#include "worker/tensor/file_layout.h"
 
 // The job's report. docs/report.md gives its format.
 namespace rankrun {
@@ -17,7 +17,7 @@ struct OutputRecord {
   std::string uri;  // Redacted.
   size_t size = 0;
   std::string checksum;
-  std::vector<Tensor> tensors;  // Only their dtypes and shapes are read.
+  std::vector<KeyedTensor> tensors;  // Only their dtypes and shapes are read.
 };
 
 // What one rank contributes.
@@ -31,7 +31,8 @@ struct RankRecord {
   std::string module_sha256;
   Timings timings;
   Samples samples;
-  std::optional<OutputRecord> output;
+  std::vector<OutputRecord> outputs;  // Its own, or on rank 0 the job's results.
+  bool has_results = false;
 };
 
 std::string encode(const RankRecord& record);

@@ -32,7 +32,8 @@ class Work {
   virtual void fetch() = 0;
   virtual void load() = 0;
 
-  // The results are in host memory. If the rank has an output, there is at least one.
+  // The results are in host memory. If the rank has an output, there is at least one; with
+  // spec.results, one for each.
   virtual Results call() = 0;
 
   // Times the function, if the job asks for that.
@@ -40,6 +41,9 @@ class Work {
 
   // The function will not be called again.
   virtual void end_calls() {}
+
+  // The communicator of all ranks. A command has none.
+  virtual Communicator* world() { return nullptr; }
 
   // Leaves the peers, once all have staged their outputs.
   virtual void finish() {}
@@ -50,6 +54,11 @@ std::unique_ptr<Work> command_work(const Assignment& assignment);
 
 // Thrown for a failure that has more to it than a reason and a message.
 struct WorkFailure {
+  Failure failure;
+};
+
+// Thrown for a failure that this rank has only noticed. It names the rank at fault, if one is.
+struct Accusation {
   Failure failure;
 };
 

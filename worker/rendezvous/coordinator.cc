@@ -50,6 +50,9 @@ void Coordinator::on_message(int pod_index, const Message& message) {
     case Kind::Standing:
       referee_.take(standing_of(message, spec_.ranks));
       break;
+    case Kind::Blame:
+      accuse(decode_failure(message.field(0)));
+      break;
     case Kind::Staging:
       keep_staging(pod_index, message);
       break;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "operator/base/text.h"
+
 namespace rankrun {
 namespace {
 

@@ -28,7 +28,7 @@ enum class Kind : uint8_t {
   Release,    // Down: after Barrier::Gather, to rank 0, every rank's contribution.
   Staging,    // Up, to a sweeper, and down to a pod that may have to sweep it: URI, handle.
   Standing,   // Up: see standing.h.
-  Blame,      // Down, to the pod of the Failure's rank, which answers with Fail.
+  Blame,      // A Failure that another rank caused: up, and down to its pod, which sends Fail.
   Fail,       // Both ways: a Failure. Down with no field: the operator stopped the attempt.
   Beat,       // Both ways, once a second.
   Leaving,    // Up: the pod is told to stop. The Failure to blame if the attempt fails now.

@@ -5,8 +5,6 @@
 namespace rankrun {
 namespace {
 
-constexpr int kMostNamedRuns = 8;
-
 // Where the run of ranks that starts at `begin`, and goes on in equal steps, ends.
 size_t end_of_run(const std::vector<int>& ranks, size_t begin, int step) {
   size_t end = begin + 1;
@@ -88,20 +86,6 @@ Standing standing_of(const Message& message, int world_size) {
     standing.tallies.push_back(decode_tally(nested(message.field(index)), world_size));
   }
   return standing;
-}
-
-std::string name_ranks(const std::vector<int>& ranks) {
-  std::string text = ranks.size() == 1 ? "rank" : "ranks";
-  size_t begin = 0;
-  for (int runs = 0; begin < ranks.size() && runs < kMostNamedRuns; ++runs) {
-    text += fmt::format("{} {}", runs == 0 ? "" : ",", ranks[begin]);
-    const size_t end = end_of_run(ranks, begin, 1);
-    const bool is_range = end - begin > 2;
-    if (is_range) text += fmt::format(" to {}", ranks[end - 1]);
-    begin = is_range ? end : begin + 1;
-  }
-  if (begin < ranks.size()) text += fmt::format(" and {} more", ranks.size() - begin);
-  return text;
 }
 
 }  // namespace rankrun

@@ -49,7 +49,4 @@ Message standing_message(const Standing& standing);
 // Throws SystemError if the message is malformed, or names a rank outside the world.
 Standing standing_of(const Message& message, int world_size);
 
-// "rank 2", or "ranks 0 to 5, 7". A long list is cut short.
-std::string name_ranks(const std::vector<int>& ranks);
-
 }  // namespace rankrun

@@ -13,7 +13,7 @@ struct Type {
   DLDataType dlpack;
 };
 
-constexpr std::array<Type, 17> kTypes{{
+constexpr std::array<Type, 22> kTypes{{
     {DType::Bool, {kDLBool, 8, 1}},
     {DType::Int8, {kDLInt, 8, 1}},
     {DType::Int16, {kDLInt, 16, 1}},
@@ -31,6 +31,11 @@ constexpr std::array<Type, 17> kTypes{{
     {DType::Complex64, {kDLComplex, 64, 1}},
     {DType::Complex128, {kDLComplex, 128, 1}},
     {DType::Complex256, {kDLFloat, 128, 2}},  // DLPack counts bits in one byte.
+    {DType::Float8E4M3FN, {kDLFloat8_e4m3fn, 8, 1}},
+    {DType::Float8E4M3FNUZ, {kDLFloat8_e4m3fnuz, 8, 1}},
+    {DType::Float8E5M2, {kDLFloat8_e5m2, 8, 1}},
+    {DType::Float8E5M2FNUZ, {kDLFloat8_e5m2fnuz, 8, 1}},
+    {DType::Float8E8M0FNU, {kDLFloat8_e8m0fnu, 8, 1}},
 }};
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -12,7 +13,7 @@
 #include "worker/collective/communicator.h"
 #include "worker/device/device.h"
 #include "worker/rendezvous/placement.h"
-#include "worker/tensor/tensor.h"
+#include "worker/tensor/mesh.h"
 
 namespace rankrun {
 
@@ -22,16 +23,25 @@ struct RankContext {
   Device& device;
   Communicator& world;
   int pmi_fd = -1;  // On CUDA, where rankrun starts no MPI, a module's own MPICH can use it.
+  Mesh mesh;
+
+  // The communicator of a mesh axis. The first call for an axis is collective among its members.
+  Communicator& along(std::string_view axis) const {
+    return world.subgroup(ranks_along(mesh, axis, placement.rank));
+  }
 };
 
 // What to load. Paths are of local files.
 struct Program {
   std::string path;  // It has the module's own file name.
   std::string function;
-  std::string output;   // The rank's output URI, redacted; empty if it has none.
+  std::string output;   // The rank's output URI, redacted, or "spec.results"; or empty.
   std::string scratch;  // A folder for this rank alone.
   std::string driver;   // IREE's, or empty.
   std::vector<std::pair<std::string, std::string>> parameters;  // IREE's: scope and path.
+
+  // The arguments that are no tensors, by their place among all. Every call passes them.
+  std::map<size_t, PlainValue> values;
 };
 
 struct Results {

@@ -18,5 +18,5 @@ rankrun_plugin(s3
 
 find_package(LibArchive REQUIRED)
 rankrun_plugin(archive
-  SOURCES archive.cc
+  SOURCES archive/extract.cc archive/zip_reader.cc archive/zip_writer.cc
   PRIVATE rankrun_base LibArchive::LibArchive)

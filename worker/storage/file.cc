@@ -120,7 +120,7 @@ class FileDraft final : public Draft {
     fs::create_directories(target_.parent_path(), error);
     if (error) fail(error.value());
     file_ = Fd(::open(staging_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      mode_.value_or(DEFFILEMODE)));
+                      mode_.value_or(DEFFILEMODE) | S_IWUSR));
     if (!file_ && errno == EEXIST) {
       throw Error(Reason::StorageError, "another output of this job leads to the same file");
     }
@@ -141,6 +141,8 @@ class FileDraft final : public Draft {
     if (::fdatasync(file_.get()) != 0 || ::close(file_.release()) != 0) fail();
   }
 
+  void adopt(const std::vector<std::string>& /*receipts*/) override { write({}); }
+
   void publish() override {
     if (::rename(staging_.c_str(), target_.c_str()) != 0) {
       if (errno == ENOENT) throw Error(Reason::StorageError, "its staging has been discarded");
@@ -158,12 +160,28 @@ class FileDraft final : public Draft {
 
 class FileScheme final : public Scheme {
  public:
-  std::unique_ptr<Source> open(const Uri& uri) const override {
+  std::unique_ptr<Source> open(const Uri& uri, Access /*access*/) const override {
     return std::make_unique<FileSource>(uri.text());
   }
 
   std::unique_ptr<Draft> begin(const Uri& uri, const Writer& writer) const override {
     return std::make_unique<FileDraft>(uri, writer);
+  }
+
+  std::string write_part(const Uri& /*uri*/, const std::string& handle, int /*index*/,
+                         uint64_t offset, std::span<const std::byte> bytes) const override {
+    Fd file(::open(handle.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file && errno == ENOENT) {
+      throw Error(
+          Reason::StorageError,
+          "rank 0's staging is not there; a sharded result needs a volume that all pods share");
+    }
+    if (!file || ::lseek(file.get(), static_cast<off_t>(offset), SEEK_SET) < 0 ||
+        !write_all(file.get(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}) ||
+        ::fdatasync(file.get()) != 0 || ::close(file.release()) != 0) {
+      fail();
+    }
+    return "";
   }
 
   void discard(const Uri& /*uri*/, const std::string& handle) const override {

@@ -17,7 +17,7 @@ void RemoteSource::read(uint64_t offset, std::span<std::byte> into) {
   }
   if (into.empty()) return;
 
-  if (into.size() < kWindowBytes) {
+  if (into.size() < kWindowBytes && access_ == Access::Sequential) {
     std::vector<std::byte> window(std::min<uint64_t>(kWindowBytes, size_ - offset));
     fill(offset, window);
     std::copy_n(window.begin(), into.size(), into.begin());

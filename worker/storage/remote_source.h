@@ -16,13 +16,17 @@ class RemoteSource final : public Source {
  public:
   static constexpr size_t kWindowBytes = size_t{256} << 10;
 
+  // How much to ask for first. With sparse access that is the only window: enough for a header.
+  static size_t start_bytes(Access access) { return access == Access::Sparse ? 512 : kWindowBytes; }
+
   // One try at a range of the version that was opened. It returns how many bytes it gave, at least
   // one, and may throw a PassingFault. Several threads call it at once.
   using Fetch = std::function<size_t(uint64_t offset, std::span<std::byte> into)>;
 
   // `start` holds the object's first bytes, which came with its size.
-  RemoteSource(uint64_t size, std::vector<std::byte> start, Fetch fetch)
-      : size_(size), window_(std::move(start)), fetch_(std::move(fetch)) {}
+  RemoteSource(uint64_t size, std::vector<std::byte> start, Fetch fetch,
+               Access access = Access::Sequential)
+      : size_(size), window_(std::move(start)), fetch_(std::move(fetch)), access_(access) {}
 
   uint64_t size() const override { return size_; }
   void read(uint64_t offset, std::span<std::byte> into) override;
@@ -34,6 +38,7 @@ class RemoteSource final : public Source {
   uint64_t window_offset_ = 0;
   std::vector<std::byte> window_;
   Fetch fetch_;
+  Access access_;
 };
 
 }  // namespace rankrun::storage

@@ -9,7 +9,8 @@
 // URI. To add a scheme, write one of these and list it in storage.cc.
 namespace rankrun::storage {
 
-// Staging that has begun. It is written once, then published or discarded by its handle.
+// Staging that has begun. It is written once, whole or in parts, then published or discarded by its
+// handle.
 class Draft {
  public:
   virtual ~Draft() = default;
@@ -17,6 +18,7 @@ class Draft {
 
   // The pieces outlive the draft.
   virtual void write(Pieces pieces) = 0;
+  virtual void adopt(const std::vector<std::string>& receipts) = 0;
   virtual void publish() = 0;
 };
 
@@ -24,8 +26,10 @@ class Draft {
 class Scheme {
  public:
   virtual ~Scheme() = default;
-  virtual std::unique_ptr<Source> open(const Uri& uri) const = 0;
+  virtual std::unique_ptr<Source> open(const Uri& uri, Access access) const = 0;
   virtual std::unique_ptr<Draft> begin(const Uri& uri, const Writer& writer) const = 0;
+  virtual std::string write_part(const Uri& uri, const std::string& handle, int index,
+                                 uint64_t offset, std::span<const std::byte> bytes) const = 0;
   virtual void discard(const Uri& uri, const std::string& handle) const = 0;
   virtual void discard_earlier(const Uri& uri, const Writer& writer) const = 0;
   virtual std::optional<std::string> version_of(const Uri& uri) const = 0;

@@ -41,8 +41,8 @@ auto doing(std::string_view action, const Uri& uri, const auto& step) {
 
 class NamedSource final : public Source {
  public:
-  explicit NamedSource(const Uri& uri)
-      : uri_(uri), source_(doing("read", uri, [&] { return scheme_of(uri).open(uri); })) {}
+  NamedSource(const Uri& uri, Access access)
+      : uri_(uri), source_(doing("read", uri, [&] { return scheme_of(uri).open(uri, access); })) {}
 
   uint64_t size() const override { return source_->size(); }
 
@@ -79,6 +79,10 @@ class Staging final : public Staged {
     doing("write", uri_, [&] { draft_->write(pieces_); });
   }
 
+  void adopt(const std::vector<std::string>& receipts) override {
+    doing("write", uri_, [&] { draft_->adopt(receipts); });
+  }
+
   void publish() override {
     doing("publish", uri_, [&] { draft_->publish(); });
     published_ = true;
@@ -99,7 +103,9 @@ void preload(const Uri& uri) {
   doing("use", uri, [&] { scheme_of(uri); });
 }
 
-std::unique_ptr<Source> open(const Uri& uri) { return std::make_unique<NamedSource>(uri); }
+std::unique_ptr<Source> open(const Uri& uri, Access access) {
+  return std::make_unique<NamedSource>(uri, access);
+}
 
 std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& writer,
                               const std::function<void(const std::string& handle)>& on_begun) {
@@ -107,6 +113,16 @@ std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& write
   if (on_begun) on_begun(staging->handle());
   staging->write(pieces);
   return staging;
+}
+
+std::unique_ptr<Staged> stage_parts(const Uri& uri, const Writer& writer) {
+  return std::make_unique<Staging>(uri, writer);
+}
+
+std::string write_part(const Uri& uri, const std::string& handle, int index, uint64_t offset,
+                       std::span<const std::byte> bytes) {
+  return doing("write", uri,
+               [&] { return scheme_of(uri).write_part(uri, handle, index, offset, bytes); });
 }
 
 void discard(const Uri& uri, const std::string& handle) {

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Bytes by URI. Passing faults are retried here. Every Error names the URI, redacted, and has the
 // reason BadInput (there is no such object), AccessDenied or StorageError.
@@ -35,8 +36,12 @@ class Uri {
   std::string text_;
 };
 
-// One version of an object: a read fails rather than mix in bytes of a later one. For one thread
-// at a time.
+enum class Access {
+  Sequential,  // Small reads fetch ahead. For one thread at a time.
+  Sparse,      // Little is fetched that is not asked for. For any number of threads.
+};
+
+// One version of an object: a read fails rather than mix in bytes of a later one.
 class Source {
  public:
   virtual ~Source() = default;
@@ -60,6 +65,9 @@ class Staged {
  public:
   virtual ~Staged() = default;
 
+  // For staging in parts, once all are written: their receipts, in order.
+  virtual void adopt(const std::vector<std::string>& receipts) = 0;
+
   // Replaces the object at the URI, in one step on files and S3. Fails if the staging is gone.
   virtual void publish() = 0;
 
@@ -71,12 +79,19 @@ class Staged {
 // the process can still fork.
 void preload(const Uri& uri);
 
-std::unique_ptr<Source> open(const Uri& uri);
+std::unique_ptr<Source> open(const Uri& uri, Access access = Access::Sequential);
 
 // Stages `pieces`, whose bytes must stay valid until the result is published or destroyed. Missing
 // folders are made. `on_begun` gets the handle as soon as there is something to discard.
 std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& writer,
                               const std::function<void(const std::string& handle)>& on_begun);
+
+// Begins staging whose parts any process can write, by its handle. Not for HTTP.
+std::unique_ptr<Staged> stage_parts(const Uri& uri, const Writer& writer);
+
+// Writes one of the parts that ranges.h allows, counted from 0, and returns its receipt.
+std::string write_part(const Uri& uri, const std::string& handle, int index, uint64_t offset,
+                       std::span<const std::byte> bytes);
 
 // Removes staging by its handle. That it is already gone is no error.
 void discard(const Uri& uri, const std::string& handle);

@@ -15,7 +15,7 @@ namespace rankrun {
 namespace {
 
 using namespace std::chrono_literals;
-using Result = Outcome::Result;
+using Ending = Outcome::Ending;
 
 constexpr auto kExitTime = 5s;  // For ranks to exit: one stuck in a driver may never.
 constexpr auto kSweepTime = 20s;
@@ -39,7 +39,7 @@ class Attempt {
     ranks_->expect_exits();
     if (!outcome_) shut_down();
     end_ranks();
-    if (outcome_->result != Result::Succeeded) sweep();
+    if (outcome_->ending != Ending::Succeeded) sweep();
     if (coordinator_) let_coordinator_finish();
     return *outcome_;
   }
@@ -74,7 +74,7 @@ class Attempt {
   }
 
   void on_close(const std::string& why) {
-    if (!outcome_) outcome_ = {has_joined_ ? Result::Lost : Result::NotJoined, why};
+    if (!outcome_) outcome_ = {has_joined_ ? Ending::Lost : Ending::NotJoined, why};
   }
 
   void on_tick() {
@@ -95,9 +95,9 @@ class Attempt {
       // Outside the connection's callback, where an error would pass for a lost coordinator.
       start_ = pod_.loop.after({}, [this] { start_ranks(); });
     } else if (message.kind == Kind::Succeed) {
-      outcome_ = {Result::Succeeded};
+      outcome_ = {Ending::Succeeded};
     } else if (message.kind == Kind::Fail) {
-      outcome_ = {Result::Failed};
+      outcome_ = {Ending::Failed};
       if (!message.fields.empty()) outcome_->failure = decode_failure(message.field(0));
     } else {
       ranks_.value().on_message(message);
@@ -119,16 +119,16 @@ class Attempt {
     signal_ranks(SIGTERM);
     pod_.loop.run_until([this] {
       return ranks_->have_exited() || pod_.shutdown == Shutdown::Now ||
-             (outcome_ && outcome_->result == Result::Succeeded);
+             (outcome_ && outcome_->ending == Ending::Succeeded);
     });
     if (outcome_) return;
     client_->send({Kind::Fail, {encode(failure)}});
-    outcome_ = {.result = Result::Failed, .failure = failure};
+    outcome_ = {.ending = Ending::Failed, .failure = failure};
   }
 
   void end_ranks() {
     const auto have_exited = [this] { return ranks_->have_exited(); };
-    if (outcome_->result == Result::Succeeded) {
+    if (outcome_->ending == Ending::Succeeded) {
       ranks_->on_message({Kind::Release});
       if (pod_.loop.run_until(have_exited, kExitTime)) return;
     }

@@ -29,13 +29,13 @@ struct PodContext {
 };
 
 struct Outcome {
-  enum class Result {
+  enum class Ending {
     NotJoined,  // The coordinator was out of reach or refused the pod. No rank was started.
     Lost,       // The connection to the coordinator broke.
     Failed,
     Succeeded,
   };
-  Result result = Result::NotJoined;
+  Ending ending = Ending::NotJoined;
   std::string trouble;             // With NotJoined and Lost: the cause.
   std::optional<Failure> failure;  // With Failed, unless the operator stopped the attempt.
 };

@@ -62,6 +62,7 @@ void RankProcess::on_message(const Message& message) {
       staging_.push_back(message);
       pod_.forward(message);
       break;
+    case Kind::Blame:
     case Kind::Standing:
       pod_.forward(message);
       break;

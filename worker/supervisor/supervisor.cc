@@ -21,7 +21,7 @@ namespace rankrun {
 namespace {
 
 using namespace std::chrono_literals;
-using Result = Outcome::Result;
+using Ending = Outcome::Ending;
 
 // How long the coordinator gets to report a failure before another pod does.
 constexpr auto kCoordinatorsTurn = 5s;
@@ -65,8 +65,8 @@ class Supervisor {
         continue;
       }
       const Outcome previous = std::exchange(outcome, run_attempt(pod, *location));
-      if (outcome.result == Result::Succeeded) break;
-      if (outcome.result == Result::NotJoined) {
+      if (outcome.ending == Ending::Succeeded) break;
+      if (outcome.ending == Ending::NotJoined) {
         if (outcome.trouble != previous.trouble) {
           note(fmt::format("cannot join the coordinator at {}: {}", location->coordinator,
                            outcome.trouble));
@@ -75,7 +75,7 @@ class Supervisor {
       } else {
         note(fmt::format("attempt {} has ended: {}", location->attempt,
                          outcome.failure ? describe(*outcome.failure)
-                         : outcome.result == Result::Lost
+                         : outcome.ending == Ending::Lost
                              ? "the coordinator is lost: " + outcome.trouble
                              : "the operator gave it up"));
         ended_attempt_ = location->attempt;
@@ -101,7 +101,7 @@ class Supervisor {
 
   // The attempt is over for this pod, and the operator does not know it yet.
   void remind_operator(const Outcome& outcome) {
-    if (outcome.result == Result::Lost || EventLoop::Clock::now() - ended_at_ > kCoordinatorsTurn) {
+    if (outcome.ending == Ending::Lost || EventLoop::Clock::now() - ended_at_ > kCoordinatorsTurn) {
       const Failure lost{.reason = Reason::PodLost,
                          .message = fmt::format("pod {} lost the coordinator in pod 0: {}",
                                                 options_.pod_index, outcome.trouble)};
@@ -160,7 +160,7 @@ Outcome run_supervisor(const SupervisorOptions& options) try {
   return supervisor.run();
 } catch (...) {
   const Error error = current_error();
-  return {.result = Result::Failed,
+  return {.ending = Ending::Failed,
           .failure = Failure{.reason = error.reason(),
                              .message = error.what(),
                              .pod = options.pod_name,
@@ -171,7 +171,7 @@ Outcome run_supervisor(const SupervisorOptions& options) try {
 
 bool supervise(const SupervisorOptions& options) {
   const Outcome outcome = run_supervisor(options);
-  const bool succeeded = outcome.result == Result::Succeeded;
+  const bool succeeded = outcome.ending == Ending::Succeeded;
   if (outcome.failure) std::ofstream(options.failure_file) << encode(*outcome.failure);
   if (options.launcher != 0) {
     std::error_code ignored;

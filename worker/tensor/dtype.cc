@@ -11,29 +11,40 @@ struct Row {
   std::string_view name;
   std::string_view code;
   size_t size;
+  std::string_view in_safetensors;
 };
 
 constexpr auto kDTypes = std::to_array<Row>({
-    {DType::Bool, "bool", "b1", 1},
-    {DType::Int8, "int8", "i1", 1},
-    {DType::Int16, "int16", "i2", 2},
-    {DType::Int32, "int32", "i4", 4},
-    {DType::Int64, "int64", "i8", 8},
-    {DType::UInt8, "uint8", "u1", 1},
-    {DType::UInt16, "uint16", "u2", 2},
-    {DType::UInt32, "uint32", "u4", 4},
-    {DType::UInt64, "uint64", "u8", 8},
-    {DType::Float16, "float16", "f2", 2},
-    {DType::BFloat16, "bfloat16", "V2", 2},
-    {DType::Float32, "float32", "f4", 4},
-    {DType::Float64, "float64", "f8", 8},
-    {DType::Float128, "float128", "f16", 16},
-    {DType::Complex64, "complex64", "c8", 8},
-    {DType::Complex128, "complex128", "c16", 16},
-    {DType::Complex256, "complex256", "c32", 32},
+    {DType::Bool, "bool", "b1", 1, "BOOL"},
+    {DType::Int8, "int8", "i1", 1, "I8"},
+    {DType::Int16, "int16", "i2", 2, "I16"},
+    {DType::Int32, "int32", "i4", 4, "I32"},
+    {DType::Int64, "int64", "i8", 8, "I64"},
+    {DType::UInt8, "uint8", "u1", 1, "U8"},
+    {DType::UInt16, "uint16", "u2", 2, "U16"},
+    {DType::UInt32, "uint32", "u4", 4, "U32"},
+    {DType::UInt64, "uint64", "u8", 8, "U64"},
+    {DType::Float16, "float16", "f2", 2, "F16"},
+    {DType::BFloat16, "bfloat16", "V2", 2, "BF16"},
+    {DType::Float32, "float32", "f4", 4, "F32"},
+    {DType::Float64, "float64", "f8", 8, "F64"},
+    {DType::Float128, "float128", "f16", 16, ""},
+    {DType::Complex64, "complex64", "c8", 8, "C64"},
+    {DType::Complex128, "complex128", "c16", 16, ""},
+    {DType::Complex256, "complex256", "c32", 32, ""},
+    {DType::Float8E4M3FN, "float8_e4m3fn", "V1", 1, "F8_E4M3"},
+    {DType::Float8E4M3FNUZ, "float8_e4m3fnuz", "V1", 1, "F8_E4M3FNUZ"},
+    {DType::Float8E5M2, "float8_e5m2", "V1", 1, "F8_E5M2"},
+    {DType::Float8E5M2FNUZ, "float8_e5m2fnuz", "V1", 1, "F8_E5M2FNUZ"},
+    {DType::Float8E8M0FNU, "float8_e8m0fnu", "V1", 1, "F8_E8M0"},
 });
 
 const Row& row_of(DType dtype) { return *std::ranges::find(kDTypes, dtype, &Row::dtype); }
+
+std::optional<DType> dtype_whose(std::string_view Row::* column, std::string_view text) {
+  const auto* row = std::ranges::find(kDTypes, text, column);
+  return row == kDTypes.end() || text.empty() ? std::nullopt : std::optional(row->dtype);
+}
 
 }  // namespace
 
@@ -44,8 +55,15 @@ size_t size_of(DType dtype) { return row_of(dtype).size; }
 std::string_view type_code(DType dtype) { return row_of(dtype).code; }
 
 std::optional<DType> dtype_with_code(std::string_view code) {
-  const auto* row = std::ranges::find(kDTypes, code, &Row::code);
-  return row == kDTypes.end() ? std::nullopt : std::optional(row->dtype);
+  return code == "f1" ? DType::Float8E5M2 : dtype_whose(&Row::code, code);
+}
+
+std::optional<DType> dtype_named(std::string_view name) { return dtype_whose(&Row::name, name); }
+
+std::string_view safetensors_code(DType dtype) { return row_of(dtype).in_safetensors; }
+
+std::optional<DType> dtype_in_safetensors(std::string_view code) {
+  return dtype_whose(&Row::in_safetensors, code);
 }
 
 }  // namespace rankrun

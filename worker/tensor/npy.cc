@@ -106,6 +106,8 @@ void read_descr(Scanner& scanner, NpyLayout& layout) {
   layout.big_endian = descr.starts_with('>');
 }
 
+}  // namespace
+
 void check_size(const NpyLayout& layout) {
   if (layout.shape.size() > kMaxDimensions) {
     throw Error(Reason::BadInput, "it has {} dimensions, and the limit is {}", layout.shape.size(),
@@ -120,8 +122,6 @@ void check_size(const NpyLayout& layout) {
     }
   }
 }
-
-}  // namespace
 
 NpyLayout parse_npy_dictionary(std::string_view text) {
   NpyLayout layout;
@@ -152,9 +152,9 @@ std::string npy_header(DType dtype, const Shape& shape) {
     throw Error(Reason::FunctionError, "a tensor has {} dimensions, and a .npy record holds {}",
                 shape.size(), kMaxDimensions);
   }
-  std::string text =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
-                  size_of(dtype) == 1 ? '|' : '<', type_code(dtype), describe(shape));
+  const bool has_no_order = size_of(dtype) == 1 && type_code(dtype) != "V1";
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
+                                 has_no_order ? '|' : '<', type_code(dtype), describe(shape));
   if (!shape.empty()) text.append(kGrowthDigits - fmt::formatted_size("{}", shape[0]), ' ');
   text.append(kAlignment - (kPreambleBytes + text.size() + 1) % kAlignment, ' ');
   text += '\n';

@@ -21,7 +21,10 @@ struct NpyLayout {
   bool big_endian = false;
 };
 
-// Reads a header's dictionary. The byte count of the result fits in an int64_t. Throws BadInput.
+// Throws BadInput unless NumPy could hold the tensor. Its byte count then fits in an int64_t.
+void check_size(const NpyLayout& layout);
+
+// Reads a header's dictionary, and checks the size. Throws BadInput.
 NpyLayout parse_npy_dictionary(std::string_view text);
 
 // The bytes that precede a tensor's data in its .npy record, exactly as numpy.save writes them.

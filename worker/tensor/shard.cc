@@ -7,7 +7,6 @@
 
 #include "operator/base/error.h"
 #include "operator/base/text.h"
-#include "worker/tensor/layout.h"
 
 namespace rankrun {
 namespace {
@@ -17,7 +16,8 @@ constexpr size_t kStartBytes = 64;
 
 // Files that users mistake for a shard, by how they begin.
 constexpr auto kMistakes = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"PK\3\4", "a zip archive, such as numpy.savez or torch.save writes; use numpy.save"},
+    {"PK\3\4", "a zip archive, such as torch.save writes; if numpy.savez wrote it, name it .npz"},
+    {"\x93NUMPY", "a .npy file; name it so"},
     {"PK\5\6", "an empty zip archive; use numpy.save"},
     {"\x80\2", "a Python pickle; use numpy.save"},
     {"\x80\3", "a Python pickle; use numpy.save"},
@@ -27,15 +27,6 @@ constexpr auto kMistakes = std::to_array<std::pair<std::string_view, std::string
     {"version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"},
     {"<", "an HTML or XML page, perhaps a login or an error; use the address of the raw file"},
 });
-
-[[noreturn]] void refuse_foreign_file(std::string_view start) {
-  if (start.starts_with("\xEF\xBB\xBF")) start.remove_prefix(3);
-  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
-  for (const auto& [prefix, kind] : kMistakes) {
-    if (start.starts_with(prefix)) throw Error(Reason::BadInput, "not a .npy file: it is {}", kind);
-  }
-  throw Error(Reason::BadInput, "not a .npy file: it does not begin with \\x93NUMPY");
-}
 
 class RecordReader {
  public:
@@ -82,17 +73,9 @@ class RecordReader {
         describe(tensor), tensor.byte_count(), left());
   }
 
-  Tensor data(const NpyLayout& layout, const Allocate& allocate) {
-    Tensor tensor{layout.dtype, layout.shape};
-    const size_t bytes = tensor.byte_count();
-    tensor.data = allocate(bytes);
-    const bool reorder = layout.fortran_order && order_matters(layout.shape);
-    const Buffer stored = reorder ? allocate_host(bytes) : tensor.data;
-    if (bytes > 0) read_(offset_, {stored.get(), bytes});
-    offset_ += bytes;
-    if (layout.big_endian) swap_byte_order(layout.dtype, {stored.get(), bytes});
-    if (reorder) copy_from_column_major(stored.get(), tensor);
-    return tensor;
+  StoredTensor pass_data(const NpyLayout& layout) {
+    const Tensor tensor{layout.dtype, layout.shape};
+    return {layout, std::exchange(offset_, offset_ + tensor.byte_count())};
   }
 
  private:
@@ -107,26 +90,49 @@ class RecordReader {
 
 }  // namespace
 
-std::vector<Tensor> read_shard(uint64_t size, const ReadAt& read, const Allocate& allocate) {
+std::string what_it_is(std::string_view start, std::string_view otherwise) {
+  if (start.empty()) return "it is empty";
+  if (start.size() > 9 && start.substr(5, 5) == std::string_view("\0\0\0{\"", 5)) {
+    return "it is a .safetensors file; name it so";
+  }
+  if (start.starts_with("\xEF\xBB\xBF")) start.remove_prefix(3);
+  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
+  for (const auto& [prefix, kind] : kMistakes) {
+    if (start.starts_with(prefix)) return fmt::format("it is {}", kind);
+  }
+  return std::string(otherwise);
+}
+
+void visit_records(uint64_t size, const ReadAt& read,
+                   const std::function<void(const StoredTensor&)>& visit) {
   if (size == 0) throw Error(Reason::BadInput, "the file is empty: it has no .npy record");
-  std::vector<Tensor> tensors;
   RecordReader reader(size, read);
-  while (reader.left() > 0) {
+  for (size_t record = 0; reader.left() > 0; ++record) {
     const std::string start = reader.peek(kStartBytes);
     if (!kNpyMagic.starts_with(start.substr(0, kNpyMagic.size()))) {
-      if (tensors.empty()) refuse_foreign_file(start);
+      if (record == 0) {
+        throw Error(Reason::BadInput, "not a .npy file: {}",
+                    what_it_is(start, "it does not begin with \\x93NUMPY"));
+      }
       throw Error(Reason::BadInput, "record {} is followed by {} of something other than a record",
-                  tensors.size() - 1, counted(reader.left(), "byte"));
+                  record - 1, counted(reader.left(), "byte"));
     }
     NpyLayout layout;
     try {
       layout = reader.header(start);
       reader.require_data(layout);
     } catch (const Error& error) {
-      throw error.within(fmt::format("record {}", tensors.size()));
+      throw error.within(fmt::format("record {}", record));
     }
-    tensors.push_back(reader.data(layout, allocate));
+    visit(reader.pass_data(layout));
   }
+}
+
+std::vector<Tensor> read_shard(uint64_t size, const ReadAt& read, const Allocate& allocate) {
+  std::vector<Tensor> tensors;
+  visit_records(size, read, [&](const StoredTensor& stored) {
+    tensors.push_back(read_box(stored, whole_box(stored.layout.shape), read, allocate));
+  });
   return tensors;
 }
 

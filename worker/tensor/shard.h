@@ -1,26 +1,26 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "worker/tensor/npy.h"
-#include "worker/tensor/tensor.h"
+#include "worker/tensor/stored.h"
 
 // A shard file: one or more complete .npy records, back to back.
 namespace rankrun {
 
-// Fills `into` with the file's bytes from `offset`. Never asked for bytes past the end.
-using ReadAt = std::function<void(uint64_t offset, std::span<std::byte> into)>;
+// Calls `visit` for each record in a file of `size` bytes, once its header is read and its data is
+// known to be there. Throws BadInput with the record and the cause; the caller adds the file's
+// name.
+void visit_records(uint64_t size, const ReadAt& read,
+                   const std::function<void(const StoredTensor&)>& visit);
 
-// Gives host memory for a tensor.
-using Allocate = std::function<Buffer(size_t bytes)>;
-
-// The tensors in a file of `size` bytes, read straight into memory from `allocate`. Nothing is
-// allocated for data that the file does not have. Throws BadInput with the record and the cause;
-// the caller adds the file's name.
+// The records' tensors, read straight into memory from `allocate`.
 std::vector<Tensor> read_shard(uint64_t size, const ReadAt& read, const Allocate& allocate);
+
+// For a file that is not what its name says: "it is ...", by its first bytes, or else `otherwise`.
+std::string what_it_is(std::string_view start, std::string_view otherwise);
 
 }  // namespace rankrun

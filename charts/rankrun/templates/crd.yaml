@@ -117,6 +117,68 @@ spec:
                     (size(self.outputs) == 1 && self.outputs[0].matches('[{]rank[:}]'))
                   fieldPath: .outputs
                   message: give one URI for each rank, or one URI with {rank}
+                - rule: "!has(self.command) || !has(self.mesh)"
+                  fieldPath: .mesh
+                  message: cannot be used with a command
+                - rule: "!has(self.command) || !has(self.arguments)"
+                  fieldPath: .arguments
+                  message: cannot be used with a command
+                - rule: "!has(self.command) || !has(self.results)"
+                  fieldPath: .results
+                  message: cannot be used with a command
+                - rule: "!has(self.results) || !has(self.outputs)"
+                  fieldPath: .results
+                  message: cannot be used with outputs
+                # CEL has no product of a list.
+                - rule: >-
+                    !has(self.mesh) || [self.mesh.shape].all(s, double(self.ranks) ==
+                    (size(s) > 0 ? double(s[0]) : 1.0) * (size(s) > 1 ? double(s[1]) : 1.0) *
+                    (size(s) > 2 ? double(s[2]) : 1.0) * (size(s) > 3 ? double(s[3]) : 1.0) *
+                    (size(s) > 4 ? double(s[4]) : 1.0) * (size(s) > 5 ? double(s[5]) : 1.0) *
+                    (size(s) > 6 ? double(s[6]) : 1.0) * (size(s) > 7 ? double(s[7]) : 1.0) *
+                    (size(s) > 8 ? double(s[8]) : 1.0) * (size(s) > 9 ? double(s[9]) : 1.0) *
+                    (size(s) > 10 ? double(s[10]) : 1.0) * (size(s) > 11 ? double(s[11]) : 1.0) *
+                    (size(s) > 12 ? double(s[12]) : 1.0) * (size(s) > 13 ? double(s[13]) : 1.0) *
+                    (size(s) > 14 ? double(s[14]) : 1.0) * (size(s) > 15 ? double(s[15]) : 1.0))
+                  fieldPath: .mesh.shape
+                  message: must have as many places as the job has ranks
+                - rule: >-
+                    !has(self.mesh) || !has(self.mesh.ranks) ||
+                    (size(self.mesh.ranks) == self.ranks && self.mesh.ranks.max() < self.ranks)
+                  fieldPath: .mesh.ranks
+                  message: must list each of the job's ranks
+                - rule: >-
+                    !has(self.arguments) || self.arguments.all(t, !has(t.shard) || t.shard.all(s,
+                    s.over.all(a, has(self.mesh) ? a in self.mesh.axes : a == 'ranks')))
+                  fieldPath: .arguments
+                  message: names an unknown mesh axis
+                  messageExpression: >-
+                    'names an unknown mesh axis; the mesh has ' +
+                    (has(self.mesh) ? self.mesh.axes.join(', ') : 'ranks')
+                - rule: >-
+                    !has(self.results) || self.results.all(t, !has(t.shard) || t.shard.all(s,
+                    s.over.all(a, has(self.mesh) ? a in self.mesh.axes : a == 'ranks')))
+                  fieldPath: .results
+                  message: names an unknown mesh axis
+                  messageExpression: >-
+                    'names an unknown mesh axis; the mesh has ' +
+                    (has(self.mesh) ? self.mesh.axes.join(', ') : 'ranks')
+                - rule: >-
+                    has(self.mesh) == has(oldSelf.mesh) &&
+                    (!has(self.mesh) || (self.mesh == oldSelf.mesh && (!has(self.mesh.ranks) ||
+                    self.mesh.ranks.map(r, r) == oldSelf.mesh.ranks.map(r, r))))
+                  fieldPath: .mesh
+                  message: is immutable
+                - rule: >-
+                    has(self.arguments) == has(oldSelf.arguments) &&
+                    (!has(self.arguments) || self.arguments == oldSelf.arguments)
+                  fieldPath: .arguments
+                  message: is immutable
+                - rule: >-
+                    has(self.results) == has(oldSelf.results) &&
+                    (!has(self.results) || self.results == oldSelf.results)
+                  fieldPath: .results
+                  message: is immutable
                 - rule: >-
                     has(self.module) == has(oldSelf.module) &&
                     (!has(self.module) || self.module == oldSelf.module)
@@ -355,10 +417,179 @@ spec:
                   x-kubernetes-list-type: atomic
                   maxItems: 1024
                   items: {type: string, minLength: 1, maxLength: 4096}
+                mesh:
+                  description: The ranks as a grid with named axes. Without it there is one axis, ranks.
+                  type: object
+                  required: [axes, shape]
+                  x-kubernetes-validations:
+                    - rule: size(self.shape) == size(self.axes)
+                      fieldPath: .shape
+                      message: must have one size for each of the axes
+                    - rule: self.axes.all(a, self.axes.exists_one(b, a == b))
+                      fieldPath: .axes
+                      message: has a duplicate axis
+                  properties:
+                    axes:
+                      description: The axes' names. Each is also a communicator.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      minItems: 1
+                      maxItems: 16
+                      items: {type: string, minLength: 1, maxLength: 63}
+                    shape:
+                      description: The axes' sizes, whose product is the number of ranks.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      maxItems: 16
+                      items: {type: integer, minimum: 1, maximum: 16384}
+                    ranks:
+                      description: The rank at each place, in row-major order. By default 0, 1, 2, ...
+                      type: array
+                      x-kubernetes-list-type: set
+                      maxItems: 16384
+                      items: {type: integer, minimum: 0}
+                arguments:
+                  description: >-
+                    Passed after the tensors of the rank's shard. Each has exactly one of uri, zeros,
+                    int, float, bool, string and json.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 256
+                  items:
+                    type: object
+                    oneOf:
+                      - required: [uri]
+                      - required: [zeros]
+                      - required: [int]
+                      - required: [float]
+                      - required: [bool]
+                      - required: [string]
+                      - required: [json]
+                    x-kubernetes-validations:
+                      - rule: has(self.uri) || !(has(self.key) || has(self.dtype))
+                        message: key and dtype are only for a uri
+                      - rule: has(self.uri) || has(self.zeros) || !has(self.shard)
+                        message: shard is only for a uri or zeros
+                      - rule: >-
+                          !has(self.zeros) || !has(self.shard) || self.shard.all(s,
+                          s.axis < size(self.zeros.shape) && -s.axis <= size(self.zeros.shape))
+                        fieldPath: .zeros.shape
+                        message: has no such axis to split
+                    properties:
+                      uri:
+                        description: A .npy, .npz or .safetensors file that holds the whole tensor.
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                      key:
+                        description: The tensor's key, in a file of several.
+                        type: string
+                        maxLength: 1024
+                      dtype:
+                        description: The dtype that it must have. It tells apart NumPy's opaque float8s.
+                        type: string
+                        maxLength: 16
+                        enum: [bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64,
+                          float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz,
+                          float8_e8m0fnu, float16, bfloat16, float32, float64, float128,
+                          complex64, complex128, complex256]
+                      shard:
+                        description: The tensor's axes that are split. It is replicated over all other mesh axes.
+                        type: array
+                        x-kubernetes-list-type: map
+                        x-kubernetes-list-map-keys: [axis]
+                        maxItems: 16
+                        items:
+                          type: object
+                          required: [axis, over]
+                          properties:
+                            axis:
+                              description: An axis of the tensor. A negative one counts from the end.
+                              type: integer
+                              minimum: -64
+                              maximum: 63
+                            over:
+                              description: The mesh axes that split it, outermost first.
+                              type: array
+                              x-kubernetes-list-type: atomic
+                              minItems: 1
+                              maxItems: 16
+                              items: {type: string, maxLength: 63}
+                      zeros:
+                        description: A buffer for a function that works in place.
+                        type: object
+                        required: [shape, dtype]
+                        properties:
+                          shape:
+                            description: Its whole shape.
+                            type: array
+                            x-kubernetes-list-type: atomic
+                            maxItems: 64
+                            items: {type: integer, format: int64, minimum: 0}
+                          dtype:
+                            description: Its dtype, by NumPy's name.
+                            type: string
+                            maxLength: 16
+                            enum: [bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64,
+                              float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz,
+                              float8_e8m0fnu, float16, bfloat16, float32, float64, float128,
+                              complex64, complex128, complex256]
+                      int: {description: An integer., type: integer, format: int64}
+                      float: {description: A floating-point number., type: number}
+                      bool: {description: True or false., type: boolean}
+                      string: {description: Text for TVM or Python., type: string, maxLength: 32000}
+                      json:
+                        description: Any value but null, for Python.
+                        x-kubernetes-preserve-unknown-fields: true
+                results:
+                  description: >-
+                    Where each of the function's results goes, as one whole tensor. An entry without a
+                    uri discards its result. A job has this or outputs.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 256
+                  items:
+                    type: object
+                    x-kubernetes-validations:
+                      - rule: has(self.uri) || !(has(self.key) || has(self.shard))
+                        message: key and shard are only for a uri
+                    properties:
+                      uri:
+                        description: A .npy, .npz or .safetensors file. An existing one is replaced.
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                      key:
+                        description: Its key in a .npz or .safetensors file, which results may share.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                      shard:
+                        description: The tensor's axes that are split. It is replicated over all other mesh axes.
+                        type: array
+                        x-kubernetes-list-type: map
+                        x-kubernetes-list-map-keys: [axis]
+                        maxItems: 16
+                        items:
+                          type: object
+                          required: [axis, over]
+                          properties:
+                            axis:
+                              description: An axis of the tensor. A negative one counts from the end.
+                              type: integer
+                              minimum: -64
+                              maximum: 63
+                            over:
+                              description: The mesh axes that split it, outermost first.
+                              type: array
+                              x-kubernetes-list-type: atomic
+                              minItems: 1
+                              maxItems: 16
+                              items: {type: string, maxLength: 63}
                 report:
                   description: >-
                     URI of the job's JSON report. By default it is NAME.report.json in the deepest
-                    folder, free of placeholders, of the first S3 or file output.
+                    folder, free of placeholders, of the first S3 or file output or result.
                   type: string
                   minLength: 1
                   maxLength: 4096

@@ -7,6 +7,7 @@
 
 #include <deque>
 
+#include "operator/base/text.h"
 #include "worker/collective/ledger.h"
 
 namespace rankrun {

@@ -76,7 +76,7 @@ TEST_F(Runtime, AModuleSeesItsPlacement) {
 }
 
 TEST_F(Runtime, EveryDtypeCrossesWithoutACopy) {
-  for (int code = 0; code <= static_cast<int>(DType::Complex256); ++code) {
+  for (int code = 0; code <= static_cast<int>(DType::Float8E8M0FNU); ++code) {
     const Tensor tensor = host_tensor(static_cast<DType>(code), {2, 1});
     const Tensor back = call("identity", {floats, tensor}).at(1);
     EXPECT_EQ(describe(back), describe(tensor));
@@ -96,10 +96,10 @@ TEST_F(Runtime, AMissingFunctionListsTheOthers) {
 
 TEST_F(Runtime, ArgumentsThatDoNotFitAreDescribed) {
   EXPECT_EQ(error_of([&] { call("in_place", {host_tensor(DType::Int8, {2})}); }),
-            "BadModule: in_place does not take the shard's tensors (int8 (2,)): expected float32 "
+            "BadModule: in_place does not take these arguments (int8 (2,)): expected float32 "
             "but got int8");
   EXPECT_THAT(error_of([&] { call("in_place"); }),
-              StartsWith("BadModule: in_place does not take the shard's tensors (none)"));
+              StartsWith("BadModule: in_place does not take these arguments (none)"));
 }
 
 TEST_F(Runtime, AFunctionsFaultsAreItsOwn) {

@@ -1,1 +1,1 @@
-rankrun_test(tensor SOURCES shard_test.cc LIBRARIES rankrun_tensor)
+rankrun_test(tensor SOURCES shard_test.cc slice_test.cc LIBRARIES rankrun_tensor)

@@ -16,7 +16,16 @@ from rankrun._collectives import (
     send_recv,
 )
 from rankrun._errors import Error
-from rankrun._place import attempt, device, local_rank, local_size, rank, world_size
+from rankrun._place import (
+    attempt,
+    coordinates,
+    device,
+    local_rank,
+    local_size,
+    mesh,
+    rank,
+    world_size,
+)
 from rankrun._xla import init_jax
 
 __all__ = [
@@ -30,10 +39,12 @@ __all__ = [
     "attempt",
     "barrier",
     "broadcast",
+    "coordinates",
     "device",
     "init_jax",
     "local_rank",
     "local_size",
+    "mesh",
     "rank",
     "recv",
     "reduce_scatter",

@@ -1,5 +1,6 @@
 """Tensors between Python and the C++ rank. Dense ones cross without a copy."""
 
+import contextlib
 import functools
 import numbers
 from typing import Any
@@ -18,21 +19,22 @@ _DLPACK_CUDA = (2, 13)  # Device memory and managed memory.
 
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name != "bfloat16":
+    if not name.startswith(("bfloat", "float8")):
         return np.dtype(name)
     try:
         import ml_dtypes
     except ImportError as error:
-        message = f"NumPy needs the package ml_dtypes to hold bfloat16, but found: {error}"
+        message = f"NumPy needs the package ml_dtypes to hold {name}, but found: {error}"
         raise Error(Reason.MISSING_RUNTIME, message) from error
-    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
     return dtype
 
 
 @functools.cache
 def _name_of(dtype: np.dtype[Any]) -> str:
-    # NumPy loads a saved bfloat16 as two opaque bytes.
-    return "bfloat16" if dtype == np.dtype("V2") else dtype.name
+    # NumPy loads a saved bfloat16 or float8 as opaque bytes.
+    opaque = {np.dtype("V2"): "bfloat16", np.dtype("V1"): "float8_e4m3fn"}
+    return opaque.get(dtype, dtype.name)
 
 
 def as_array(tensor: DeviceArray) -> Array:
@@ -64,6 +66,16 @@ def as_tensor(value: object) -> DeviceArray:
         return _from_numpy(np.asarray(value))
     found = type(value).__name__
     raise Error(Reason.FUNCTION_ERROR, f"expected an array or a number, but found {found}")
+
+
+def as_scalar(value: bool | int | float, dtype: str, place: int) -> npt.NDArray[Any]:
+    """A plain argument, for a runtime whose functions declare the dtype of each."""
+    kinds = {bool: ("bool",), int: ("int", "uint", "float", "bfloat", "complex")}
+    if dtype.startswith(kinds.get(type(value), ("float", "bfloat", "complex"))):
+        with contextlib.suppress(OverflowError, FloatingPointError), np.errstate(over="raise"):
+            return np.array(value, numpy_dtype(dtype))
+    found = f"the {type(value).__name__} {value}"
+    raise Error(Reason.BAD_MODULE, f"argument {place}: expected {dtype}, but found {found}")
 
 
 def order_after(value: Any) -> None:

@@ -44,9 +44,8 @@ def _communicator(axis: str | None, group: Group) -> Communicator:
         raise Error(Reason.FUNCTION_ERROR, message)
     if axis is not None and group is not None:
         raise Error(Reason.FUNCTION_ERROR, "give a collective an axis or a group, not both")
-    if axis not in (None, "ranks"):
-        message = f"axis names a mesh axis: expected 'ranks', but found {axis!r}"
-        raise Error(Reason.FUNCTION_ERROR, message)
+    if axis is not None:
+        return _native.context().along(axis)
     world = _native.context().world
     return world if group is None else world.subgroup(list(group))
 

@@ -37,10 +37,20 @@ def _load_wheels_nccl() -> None:
         ctypes.CDLL(str(Path(folder, "lib", "libnccl.so.2")))
 
 
-def load(runtime: str, *program: Any) -> Function:
+class Loaded:
+    """A function, and the program that has its plain arguments."""
+
+    def __init__(self, function: Function, program: Program) -> None:
+        self.function, self.program, self.finish = function, program, function.finish
+
+    def arguments(self, tensors: list[DeviceArray]) -> list[Any]:
+        return self.program.with_values([as_array(tensor) for tensor in tensors])
+
+
+def load(runtime: str, *fields: Any) -> Loaded:
     _become_rank()
-    function: Function = importlib.import_module(f"rankrun._{runtime}").load(Program(*program))
-    return function
+    program = Program(*fields)
+    return Loaded(importlib.import_module(f"rankrun._{runtime}").load(program), program)
 
 
 def _become_rank() -> None:
@@ -58,9 +68,9 @@ def _become_rank() -> None:
     _collectives.keep_from_children()
 
 
-def call(function: Function, arguments: list[DeviceArray]) -> tuple[list[DeviceArray], bool]:
+def call(loaded: Loaded, arguments: list[DeviceArray]) -> tuple[list[DeviceArray], bool]:
     """Returns the results, and whether the one result holds the output file's bytes."""
-    results = function.call([as_array(argument) for argument in arguments])
+    results = loaded.function.call(loaded.arguments(arguments))
     if isinstance(results, bytes):
         return [_native.from_buffer(results, "uint8", [len(results)])], True
     tensors = []
@@ -72,5 +82,5 @@ def call(function: Function, arguments: list[DeviceArray]) -> tuple[list[DeviceA
     return tensors, False
 
 
-def bind(function: Function, arguments: list[DeviceArray]) -> Callable[[], object]:
-    return function.bind([as_array(argument) for argument in arguments])
+def bind(loaded: Loaded, arguments: list[DeviceArray]) -> Callable[[], object]:
+    return loaded.function.bind(loaded.arguments(arguments))

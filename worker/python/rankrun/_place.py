@@ -1,5 +1,6 @@
 """A rank's place in its job. It is kept in a variable, so that the rank's children know it too."""
 
+import json
 import os
 
 from rankrun._errors import Error, Reason
@@ -10,9 +11,10 @@ _VARIABLE = "RANKRUN_PLACE"
 
 def publish(context: Context) -> None:
     device = f"cuda:{context.ordinal}" if context.device == "cuda" else "cpu"
+    axes = json.dumps([context.mesh_axes, context.mesh_shape, context.coordinates])
     os.environ[_VARIABLE] = (
         f"{context.rank} {context.world_size} {context.local_rank} {context.local_size} "
-        f"{context.attempt} {device}"
+        f"{context.attempt} {device} {axes}"
     )
 
 
@@ -20,7 +22,7 @@ def _word(index: int) -> str:
     if _VARIABLE not in os.environ:
         message = "this process is no rank: run the file as the module of a job"
         raise Error(Reason.FUNCTION_ERROR, message)
-    return os.environ[_VARIABLE].split()[index]
+    return os.environ[_VARIABLE].split(maxsplit=6)[index]
 
 
 def rank() -> int:
@@ -51,3 +53,15 @@ def attempt() -> int:
 def device() -> str:
     """The rank's device as PyTorch names it: "cpu", or "cuda:1"."""
     return _word(5)
+
+
+def mesh() -> dict[str, int]:
+    """The size of each mesh axis, in order. Without spec.mesh there is one axis, "ranks"."""
+    axes, shape, _ = json.loads(_word(6))
+    return dict(zip(axes, shape, strict=True))
+
+
+def coordinates() -> dict[str, int]:
+    """This rank's place along each mesh axis."""
+    axes, _, place = json.loads(_word(6))
+    return dict(zip(axes, place, strict=True))

@@ -14,11 +14,13 @@ reason and message. Any other exception is a BadModule in `load` and a FunctionE
 
 import functools
 import importlib
+import json
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
 
 from rankrun._arrays import Array
 from rankrun._errors import Error, Reason
@@ -43,25 +45,33 @@ class Program:
 
     path: str  # It has the module's own file name.
     function: str
-    output: str  # The rank's output URI, redacted; empty if it has none.
+    output: str  # The rank's output URI, redacted, or "spec.results"; or empty.
     scratch: str  # A folder for this rank alone.
     driver: str  # IREE's, or empty.
     parameters: list[tuple[str, str]]  # IREE's: scope and path.
+    values: list[tuple[int, str, str]]  # Plain arguments: place among all, kind and text.
+
+    def with_values(self, tensors: list[Array]) -> list[Any]:
+        """All arguments, in order."""
+        arguments: list[Any] = list(tensors)
+        for place, kind, text in self.values:
+            arguments.insert(place, text if kind == "string" else json.loads(text))
+        return arguments
 
 
 class Function(ABC):
     """A module's function, loaded and ready to call."""
 
     @abstractmethod
-    def call(self, arguments: list[Array]) -> Sequence[object] | bytes:
+    def call(self, arguments: list[Any]) -> Sequence[object] | bytes:
         """Returns the results, or the bytes of the output file.
 
-        Arguments are writable, aligned to 64 bytes and complete: NumPy arrays on the CPU, and
+        Tensors are writable, aligned to 64 bytes and complete: NumPy arrays on the CPU, and
         DeviceArrays on CUDA. A result is anything that `_arrays.as_tensor` takes, on the host or
         on the rank's GPU. It is not copied, and is kept alive until it is written.
         """
 
-    def bind(self, arguments: list[Array]) -> Callable[[], object]:
+    def bind(self, arguments: list[Any]) -> Callable[[], object]:
         """For timing: the same call, with as little as possible left to convert each time.
 
         When the callable returns, its work must be done or be on the rank's stream.

@@ -7,6 +7,7 @@
 
 #include "operator/base/error.h"
 #include "worker/runtime/tvm/tensors.h"
+#include "worker/tensor/mesh.h"
 
 namespace rankrun {
 namespace {
@@ -71,6 +72,24 @@ void define_placement() {
   define("rankrun.subgroup", [](Args args) -> ffi::Any {
     const auto ranks = args[1].cast<ffi::Array<int>>();
     return static_cast<void*>(&group(args).subgroup({ranks.begin(), ranks.end()}));
+  });
+}
+
+void define_mesh() {
+  define("rankrun.mesh_axes", [](Args) -> ffi::Any {
+    ffi::Array<ffi::String> names;
+    for (const std::string& name : current->mesh.axes) names.push_back(name);
+    return names;
+  });
+  define("rankrun.axis_size", [](Args args) -> ffi::Any {
+    return current->mesh.shape[axis_named(current->mesh, args[0].cast<std::string>())];
+  });
+  define("rankrun.coordinate", [](Args args) -> ffi::Any {
+    const int axis = axis_named(current->mesh, args[0].cast<std::string>());
+    return coordinates_of(current->mesh, current->placement.rank)[axis];
+  });
+  define("rankrun.axis", [](Args args) -> ffi::Any {
+    return static_cast<void*>(&current->along(args[0].cast<std::string>()));
   });
 }
 
@@ -145,6 +164,7 @@ void define(const char* name, ffi::Any (*function)(Args)) {
 void serve_modules(const RankContext& context) {
   current.emplace(context);
   define_placement();
+  define_mesh();
   define_collectives();
   const DLDevice device = dlpack_device(context.device);
   TVM_FFI_CHECK_SAFE_CALL(

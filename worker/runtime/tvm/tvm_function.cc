@@ -1,5 +1,6 @@
 // The tvm plugin: calls a function of a TVM-FFI library, hand-written or from TVM's compiler.
 
+#include <charconv>
 #include <utility>
 
 #include <fmt/ranges.h>
@@ -15,10 +16,12 @@
 namespace rankrun {
 namespace {
 
-std::string describe_all(const std::vector<Tensor>& tensors) {
+std::string describe_all(const std::vector<Tensor>& tensors,
+                         const std::map<size_t, PlainValue>& values) {
   std::vector<std::string> each;
   each.reserve(tensors.size());
   for (const Tensor& tensor : tensors) each.push_back(describe(tensor));
+  for (const auto& [place, value] : values) each.emplace(each.begin() + place, name_of(value.kind));
   return each.empty() ? "none" : fmt::to_string(fmt::join(each, ", "));
 }
 
@@ -27,14 +30,27 @@ std::string on_one_line(std::string text) {
   return text;
 }
 
+ffi::Any to_any(const PlainValue& value) {
+  using enum PlainValue::Kind;
+  if (value.kind == Int) return int64_t{std::stoll(value.text)};
+  if (value.kind == Bool) return value.text == "true";
+  if (value.kind != Float) return ffi::String(value.text);
+  double number = 0;
+  std::from_chars(value.text.data(), value.text.data() + value.text.size(), number);
+  return number;
+}
+
 class TvmFunction final : public Function {
  public:
-  TvmFunction(ffi::Function function, std::string name, const RankContext& context)
-      : function_(std::move(function)), name_(std::move(name)), context_(context) {}
+  TvmFunction(ffi::Function function, const Program& program, const RankContext& context)
+      : function_(std::move(function)),
+        name_(program.function),
+        values_(program.values),
+        context_(context) {}
 
   Results call(const std::vector<Tensor>& arguments) override {
-    const std::vector<ffi::Tensor> tensors = convert(arguments);
-    const ffi::Any returned = invoke({tensors.begin(), tensors.end()}, arguments);
+    const std::vector<ffi::Any> all = convert(arguments);
+    const ffi::Any returned = invoke({all.begin(), all.end()}, arguments);
     if (returned == nullptr) return {arguments};
     Results results;
     collect(returned, results.tensors);
@@ -42,19 +58,20 @@ class TvmFunction final : public Function {
   }
 
   std::function<void()> bind(const std::vector<Tensor>& arguments) override {
-    std::vector<ffi::Tensor> tensors = convert(arguments);
-    std::vector<ffi::AnyView> views(tensors.begin(), tensors.end());
-    return [this, arguments, owners = std::move(tensors), views = std::move(views)] {
+    std::vector<ffi::Any> all = convert(arguments);
+    std::vector<ffi::AnyView> views(all.begin(), all.end());
+    return [this, arguments, owners = std::move(all), views = std::move(views)] {
       invoke(views, arguments);
     };
   }
 
  private:
-  std::vector<ffi::Tensor> convert(const std::vector<Tensor>& arguments) const {
-    std::vector<ffi::Tensor> tensors;
-    tensors.reserve(arguments.size());
-    for (const Tensor& argument : arguments) tensors.push_back(to_ffi(argument, context_.device));
-    return tensors;
+  std::vector<ffi::Any> convert(const std::vector<Tensor>& arguments) const {
+    std::vector<ffi::Any> all;
+    all.reserve(arguments.size() + values_.size());
+    for (const Tensor& argument : arguments) all.emplace_back(to_ffi(argument, context_.device));
+    for (const auto& [place, value] : values_) all.insert(all.begin() + place, to_any(value));
+    return all;
   }
 
   ffi::Any invoke(const std::vector<ffi::AnyView>& views,
@@ -98,8 +115,8 @@ class TvmFunction final : public Function {
               context_.device.description(), name_, message};
     }
     if (kind == "TypeError" || is_kernel_check || message.contains(", loc=param[")) {
-      return {Reason::BadModule, "{} does not take the shard's tensors ({}): {}", name_,
-              describe_all(arguments), message};
+      return {Reason::BadModule, "{} does not take these arguments ({}): {}", name_,
+              describe_all(arguments, values_), message};
     }
     // TVM-FFI gives that kind to every C++ exception.
     return {Reason::FunctionError, "{} failed: {}{}", name_,
@@ -120,6 +137,7 @@ class TvmFunction final : public Function {
 
   ffi::Function function_;
   std::string name_;
+  std::map<size_t, PlainValue> values_;
   RankContext context_;
 };
 
@@ -129,8 +147,8 @@ extern "C" Function* rankrun_load_function(const Program& program, const RankCon
   serve_modules(context);
   const std::string library =
       is_tar(program.path) ? link_tar(program.path, program.scratch) : program.path;
-  return new TvmFunction(load_library_function(library, program.function, context.device),
-                         program.function, context);
+  return new TvmFunction(load_library_function(library, program.function, context.device), program,
+                         context);
 }
 
 }  // namespace rankrun

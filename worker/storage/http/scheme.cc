@@ -76,12 +76,15 @@ size_t fetch_range(const std::string& url, const Start& start, uint64_t offset,
   return count;
 }
 
+Error no_parts() { return {Reason::StorageError, "HTTP cannot take a file in parts"}; }
+
 class HttpDraft final : public Draft {
  public:
   explicit HttpDraft(std::string url) : url_(std::move(url)) {}
 
   std::string handle() const override { return ""; }
   void write(Pieces pieces) override { pieces_ = pieces; }
+  void adopt(const std::vector<std::string>& /*receipts*/) override { throw no_parts(); }
 
   void publish() override {
     with_retries([&] { put(url_, pieces_).require_ok(); });
@@ -94,16 +97,22 @@ class HttpDraft final : public Draft {
 
 class HttpScheme final : public Scheme {
  public:
-  std::unique_ptr<Source> open(const Uri& uri) const override {
+  std::unique_ptr<Source> open(const Uri& uri, Access access) const override {
     Start start;
-    with_retries([&] { start = fetch_start(uri.text(), Range{0, RemoteSource::kWindowBytes}); });
+    with_retries(
+        [&] { start = fetch_start(uri.text(), Range{0, RemoteSource::start_bytes(access)}); });
     std::vector<std::byte> bytes = std::exchange(start.bytes, {});
     return std::make_unique<RemoteSource>(start.total, std::move(bytes),
-                                          std::bind_front(fetch_range, uri.text(), start));
+                                          std::bind_front(fetch_range, uri.text(), start), access);
   }
 
   std::unique_ptr<Draft> begin(const Uri& uri, const Writer& /*writer*/) const override {
     return std::make_unique<HttpDraft>(uri.text());
+  }
+
+  std::string write_part(const Uri& /*uri*/, const std::string& /*handle*/, int /*index*/,
+                         uint64_t /*offset*/, std::span<const std::byte> /*bytes*/) const override {
+    throw no_parts();
   }
 
   void discard(const Uri& /*uri*/, const std::string& /*handle*/) const override {}

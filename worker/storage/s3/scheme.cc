@@ -35,6 +35,8 @@ class Upload final : public Draft {
     });
   }
 
+  void adopt(const std::vector<std::string>& receipts) override { etags_ = receipts; }
+
   // An upload is gone once it is discarded, but also once it is completed by a try whose answer was
   // lost. The object's mark tells which.
   void publish() override {
@@ -61,9 +63,9 @@ class Upload final : public Draft {
 
 class S3Scheme final : public Scheme {
  public:
-  std::unique_ptr<Source> open(const Uri& uri) const override {
+  std::unique_ptr<Source> open(const Uri& uri, Access access) const override {
     const Object object(uri);
-    std::vector<std::byte> start(RemoteSource::kWindowBytes);
+    std::vector<std::byte> start(RemoteSource::start_bytes(access));
     Object::Fetched first;
     with_retries([&] { first = object.get(0, start, ""); });
     start.resize(first.count);
@@ -74,11 +76,19 @@ class S3Scheme final : public Scheme {
       }
       return next.count;
     };
-    return std::make_unique<RemoteSource>(first.total, std::move(start), fetch);
+    return std::make_unique<RemoteSource>(first.total, std::move(start), fetch, access);
   }
 
   std::unique_ptr<Draft> begin(const Uri& uri, const Writer& /*writer*/) const override {
     return std::make_unique<Upload>(uri);
+  }
+
+  std::string write_part(const Uri& uri, const std::string& handle, int index, uint64_t /*offset*/,
+                         std::span<const std::byte> bytes) const override {
+    std::string etag;
+    with_retries(
+        [&] { etag = Object(uri).upload_part(handle, index + 1, {&bytes, 1}, {0, bytes.size()}); });
+    return etag;
   }
 
   void discard(const Uri& uri, const std::string& handle) const override {

@@ -7,12 +7,14 @@ import numpy as np
 import numpy.typing as npt
 
 from rankrun._arrays import numpy_dtype
+from rankrun._mlir import FLOAT8_NAMES
 from rankrun._runtime import Error, Reason
 
 ALIGNMENT = 64
 ELEMENT_TYPES = {
     "bool": "BOOL_8",
     "bfloat16": "BFLOAT_16",
+    **{f"float8_{n}": f"FLOAT_8_{n.upper().replace('FN', '_FN')}" for n in FLOAT8_NAMES},
     **{f"complex{bits}": f"COMPLEX_{bits}" for bits in (64, 128)},
     **{f"float{bits}": f"FLOAT_{bits}" for bits in (16, 32, 64)},
     **{f"int{bits}": f"SINT_{bits}" for bits in (8, 16, 32, 64)},

@@ -8,11 +8,11 @@ import iree.runtime as rt
 import numpy as np
 import numpy.typing as npt
 
-from rankrun._arrays import as_numpy, numpy_dtype
+from rankrun._arrays import as_numpy, as_scalar, numpy_dtype
 from rankrun._iree.failures import explain
 from rankrun._iree.imports import Imports
 from rankrun._iree.signature import Type, has_fences, read_signature
-from rankrun._runtime import Array, Error, Function, Reason
+from rankrun._runtime import Error, Function, Reason
 
 
 class IreeFunction(Function):
@@ -25,12 +25,12 @@ class IreeFunction(Function):
         self.signature = read_signature(function)
         self.has_fences = has_fences(function)
 
-    def call(self, arguments: list[Array]) -> Sequence[object]:
+    def call(self, arguments: list[Any]) -> Sequence[object]:
         results = self.bind(arguments)()
         return [self._result(results, *each) for each in enumerate(self.signature.results)]
 
-    def bind(self, arguments: list[Array]) -> Callable[[], Any]:
-        arrays = [as_numpy(argument) for argument in arguments]
+    def bind(self, arguments: list[Any]) -> Callable[[], Any]:
+        arrays = [self._as_array(*each) for each in enumerate(arguments)]
         self.signature.check(arrays)
         values = [
             array.item() if expected.is_scalar else self.buffers.to_view(array)
@@ -39,6 +39,12 @@ class IreeFunction(Function):
         if self.has_fences:
             return functools.partial(self._invoke_and_wait, values)
         return functools.partial(self._invoke, variant_list(values))
+
+    def _as_array(self, place: int, argument: object) -> npt.NDArray[Any]:
+        declared = self.signature.arguments[place : place + 1]
+        if isinstance(argument, int | float) and declared and declared[0].element:
+            return as_scalar(argument, declared[0].dtype, place)
+        return as_numpy(argument)
 
     def _invoke(self, inputs: Any, done: Any = None) -> Any:
         results = rt.VmVariantList(len(self.signature.results))

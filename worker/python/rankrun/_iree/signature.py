@@ -6,18 +6,8 @@ from typing import Any
 
 import numpy.typing as npt
 
+from rankrun._mlir import DTYPES
 from rankrun._runtime import Error, Reason
-
-DTYPES = {
-    "i1": "bool",
-    "index": "int64",
-    "bf16": "bfloat16",
-    "complex<f32>": "complex64",
-    "complex<f64>": "complex128",
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"{sign}i{bits}": f"int{bits}" for sign in ("", "s") for bits in (8, 16, 32, 64)},
-    **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-}
 
 
 @dataclass(frozen=True)

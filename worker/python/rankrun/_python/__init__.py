@@ -11,7 +11,7 @@ from rankrun._arrays import numpy_dtype
 from rankrun._python import ending, mpi
 from rankrun._python.results import encode, settle
 from rankrun._python.source import find_function, import_source
-from rankrun._runtime import Array, Error, Function, Program, Reason
+from rankrun._runtime import Error, Function, Program, Reason
 
 
 def preload(device: str) -> None:
@@ -25,13 +25,18 @@ def load(program: Program) -> Function:
     return PythonFunction(find_function(import_source(program), program.function), program)
 
 
+def _describe(argument: Any) -> str:
+    is_tensor = hasattr(argument, "dtype")
+    return f"{argument.dtype} {argument.shape}" if is_tensor else type(argument).__name__
+
+
 class PythonFunction(Function):
     def __init__(self, function: Callable[..., Any], program: Program) -> None:
         self._function = function
         self._program = program
         self._pid = os.getpid()
 
-    def call(self, arguments: list[Array]) -> Sequence[object] | bytes:
+    def call(self, arguments: list[Any]) -> Sequence[object] | bytes:
         self._check(arguments)
         returned = self._invoke(arguments)
         if not self._program.output:
@@ -39,13 +44,13 @@ class PythonFunction(Function):
             return []
         return encode(returned, self._program)
 
-    def bind(self, arguments: list[Array]) -> Callable[[], object]:
+    def bind(self, arguments: list[Any]) -> Callable[[], object]:
         return lambda: settle(self._invoke(arguments))
 
     def finish(self) -> None:
         ending.end_program()
 
-    def _check(self, arguments: list[Array]) -> None:
+    def _check(self, arguments: list[Any]) -> None:
         try:
             # A decorator may supply arguments, so it is its own signature that counts.
             signature = inspect.signature(self._function, follow_wrapped=False)
@@ -53,14 +58,14 @@ class PythonFunction(Function):
         except ValueError:  # A builtin need not have one.
             return
         except TypeError as error:
-            found = ", ".join(f"{argument.dtype} {argument.shape}" for argument in arguments)
+            found = ", ".join(map(_describe, arguments))
             raise Error(
                 Reason.BAD_MODULE,
-                f"{self._program.function}{signature} does not take the shard's tensors "
+                f"{self._program.function}{signature} does not take these arguments "
                 f"({found or 'none'}): {error}",
             ) from None
 
-    def _invoke(self, arguments: list[Array]) -> object:
+    def _invoke(self, arguments: list[Any]) -> object:
         try:
             returned = self._function(*arguments)
             if inspect.iscoroutine(returned):

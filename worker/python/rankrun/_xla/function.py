@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.dlpack
 import numpy as np
 from jaxlib.xla_client import XlaComputation
 
-from rankrun._arrays import as_numpy
+from rankrun._arrays import as_numpy, as_scalar
 from rankrun._collectives import broadcast
 from rankrun._runtime import Array, Error, Function, Program, Reason, context
 from rankrun._xla import cluster
@@ -38,11 +39,12 @@ class XlaFunction(Function):
         if all(parameter.is_static for parameter in self._parameters):
             self._compile(None)
 
-    def call(self, arguments: list[Array]) -> Sequence[object]:
+    def call(self, arguments: list[Any]) -> Sequence[object]:
         results = self.bind(arguments)()
         return [np.asarray(each) for each in results] if context().device == "cpu" else results
 
-    def bind(self, arguments: list[Array]) -> Callable[[], list[jax.Array]]:
+    def bind(self, arguments: list[Any]) -> Callable[[], list[jax.Array]]:
+        arguments = [self._as_array(*each) for each in enumerate(arguments)]
         found = [TensorType(str(each.dtype), tuple(each.shape)) for each in arguments]
         if not self._is_compiled:
             # Here the parameters are whole tensors, so a piece's extents may be smaller.
@@ -53,6 +55,12 @@ class XlaFunction(Function):
         note = _PIECES if self._module.is_partitioned else ""
         check_arguments(self._name, self._parameters, found, note)
         return functools.partial(self._run, [_to_jax(each) for each in arguments])
+
+    def _as_array(self, place: int, argument: Array | float) -> Array:
+        if not isinstance(argument, int | float):
+            return argument
+        declared = self._parameters[place : place + 1]
+        return as_scalar(argument, declared[0].dtype, place) if declared else np.array(argument)
 
     def _loosened(self) -> list[TensorType]:
         if not self._module.is_partitioned:

@@ -14,15 +14,12 @@ from jax.interpreters.mlir import dtype_to_ir_type, make_ir_context
 from jaxlib import lapack
 from jaxlib._jax import LoadedExecutable
 
+from rankrun._mlir import DTYPES
 from rankrun._runtime import Error, Reason
 from rankrun._xla.entry import make_main, open_results, run_pass
 from rankrun._xla.module import BYTECODE_MAGIC, Module, first_line, is_portable
 from rankrun._xla.signature import TensorType
 from rankrun._xla.topology import topology_of
-
-_DTYPES = {"i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64"}
-_DTYPES |= {"complex<f64>": "complex128"} | {f"f{n}": f"float{n}" for n in (16, 32, 64)}
-_DTYPES |= {f"{u}i{n}": f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
 
 
 class StableHlo(Module):
@@ -91,13 +88,13 @@ def _parse(content: bytes) -> ir.Module:
 
 
 def _tensor_type(type_: ir.Type) -> TensorType:
-    if not isinstance(type_, ir.RankedTensorType) or str(type_.element_type) not in _DTYPES:
+    if not isinstance(type_, ir.RankedTensorType) or str(type_.element_type) not in DTYPES:
         raise Error(
             Reason.BAD_MODULE,
             f"expected arguments that a shard can hold, but found one of the type {type_}",
         )
     shape = ("?" if type_.is_dynamic_dim(axis) else n for axis, n in enumerate(type_.shape))
-    return TensorType(_DTYPES[str(type_.element_type)], tuple(shape))
+    return TensorType(DTYPES[str(type_.element_type)], tuple(shape))
 
 
 def _bytecode(module: ir.Module) -> bytes:

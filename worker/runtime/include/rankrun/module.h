@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -136,6 +137,7 @@ class Group {
 
  private:
   friend Group world();
+  friend Group axis(const std::string& name);
   explicit Group(void* handle) : handle_(handle) {}
 
   static tvm::ffi::AnyView or_none(const std::optional<Operand>& tensor) {
@@ -148,6 +150,20 @@ class Group {
 inline Group world() { return Group(nullptr); }
 inline int rank() { return world().rank(); }
 inline int world_size() { return world().size(); }
+
+// The ranks that differ from this one only along a mesh axis, in that axis's order. They all call
+// it, as they would Group::subgroup.
+inline Group axis(const std::string& name) { return Group(RANKRUN_HOST(axis)(name).cast<void*>()); }
+
+// The mesh, and this rank's place on it. Without spec.mesh there is one axis, "ranks".
+inline std::vector<std::string> mesh_axes() {
+  const auto names = RANKRUN_HOST(mesh_axes)().cast<tvm::ffi::Array<tvm::ffi::String>>();
+  return {names.begin(), names.end()};
+}
+inline int axis_size(const std::string& name) { return RANKRUN_HOST(axis_size)(name).cast<int>(); }
+inline int coordinate(const std::string& name) {
+  return RANKRUN_HOST(coordinate)(name).cast<int>();
+}
 
 // Among the ranks of this pod.
 inline int local_rank() { return RANKRUN_HOST(local_rank)().cast<int>(); }

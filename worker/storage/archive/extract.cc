@@ -1,41 +1,19 @@
-// The archive plugin: unpacks tar and zip files.
+// Unpacks tar and zip files.
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <clocale>
 #include <filesystem>
-#include <memory>
 #include <string>
 
 #include "operator/base/error.h"
 #include "operator/base/text.h"
+#include "worker/storage/archive/library.h"
 
 namespace rankrun {
 namespace {
 
 namespace fs = std::filesystem;
-
-using Archive = std::unique_ptr<archive, decltype(&archive_free)>;
-
-// libarchive converts names to the thread's character set, and in C's it refuses all but ASCII.
-class Utf8Names {
- public:
-  Utf8Names() : before_(::uselocale(utf8())) {}
-  Utf8Names(const Utf8Names&) = delete;
-  Utf8Names& operator=(const Utf8Names&) = delete;
-  ~Utf8Names() { ::uselocale(before_); }
-
- private:
-  static locale_t utf8() {
-    static const locale_t locale = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    return locale;
-  }
-
-  locale_t before_;
-};
 
 void check(int result, const Archive& source) {
   if (result >= ARCHIVE_WARN) return;

@@ -1,0 +1,22 @@
+#include "operator/api/sharding.h"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "operator/api/uri_syntax.h"
+
+namespace rankrun {
+
+std::string_view name_of(PlainValue::Kind kind) {
+  return std::array{"int", "float", "bool", "string", "json"}.at(std::to_underlying(kind));
+}
+
+FileFormat format_of(std::string_view uri) {
+  std::string path(split_uri(uri).path);
+  std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (path.ends_with(".npz")) return FileFormat::Npz;
+  return path.ends_with(".safetensors") ? FileFormat::Safetensors : FileFormat::Npy;
+}
+
+}  // namespace rankrun

@@ -1,0 +1,39 @@
+#include "worker/cli/table.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+namespace rankrun {
+
+void print(const Table& table, std::string_view indent) {
+  Table shown = table;
+  std::vector<size_t> widths;
+  for (std::vector<std::string>& row : shown) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t column = 0; std::string& cell : row) {
+      const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7f; };
+      if (std::ranges::any_of(cell, is_control)) cell = fmt::format("{:?}", cell);
+      widths[column] = std::max(widths[column], cell.size());
+      ++column;
+    }
+  }
+  for (const std::vector<std::string>& row : shown) {
+    std::string line(indent);
+    for (size_t column = 0; const std::string& cell : row) {
+      line += fmt::format("{:{}}  ", cell, widths[column++]);
+    }
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+std::string in_bytes(uint64_t count) {
+  constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  auto value = static_cast<double>(count);
+  size_t unit = 0;
+  for (; value >= 1024; value /= 1024) ++unit;
+  return fmt::format("{:.4g} {}", value, kUnits.at(unit));
+}
+
+}  // namespace rankrun
