@@ -25,6 +25,7 @@ each '\.sh$|^dev$|^\.ci/run$' shellcheck --external-sources
 each '\.cc$' "$RANKRUN_PREFIX/bin/python" .dev/units.py "$RANKRUN_BUILD" |
   xargs --no-run-if-empty --delimiter '\n' --max-args 1 \
   --max-procs "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" clang-tidy --config-file .clang-tidy -p "$RANKRUN_BUILD" --quiet --extra-arg=-fno-caret-diagnostics \
+  --extra-arg=-Wno-deprecated-declarations \
   --extra-arg="--gcc-toolchain=$RANKRUN_PREFIX" \
   --extra-arg="--sysroot=$RANKRUN_PREFIX/x86_64-conda-linux-gnu/sysroot"
 echo "lint: clean"

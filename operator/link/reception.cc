@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <strings.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -45,8 +44,8 @@ std::optional<size_t> request_size(std::string_view bytes) {
   uint32_t body = 0;
   for (const auto part : bytes.substr(0, head) | std::views::split(kLineEnd)) {
     std::string_view line(part);
-    if (line.size() < kName.size()) continue;
-    if (::strncasecmp(line.data(), kName.data(), kName.size()) != 0) continue;
+    const auto lower = [](unsigned char c) { return std::tolower(c); };
+    if (!std::ranges::equal(line.substr(0, kName.size()), kName, {}, lower)) continue;
     line.remove_prefix(std::min(line.find_first_not_of(" \t", kName.size()), line.size()));
     std::from_chars(line.data(), line.data() + line.size(), body);
   }

@@ -32,8 +32,6 @@ def main(x):
 @pytest.fixture(scope="module", autouse=True)
 def images(cluster):
     folder = BUILD / "images/own"
-    provide = 'root=$1 && source "$root/.dev/deps.sh" && provide python-new python-old'
-    run("bash", "-euc", provide, "-", ROOT)
     script = ROOT / "tests/cluster/host/own_images.py"
     run("python", script, folder, env=os.environ | {"PYTHONPATH": str(ROOT / ".dev")})
     run(ROOT / "dev", "cluster", "load", *folder.glob("*.tar"))

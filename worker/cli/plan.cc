@@ -53,6 +53,7 @@ class PlanPrinter {
   // The last axis runs across, and the others down.
   void print_mesh() const {
     std::vector<std::string> sizes;
+    sizes.reserve(mesh_.axes.size());
     for (size_t axis = 0; const std::string& name : mesh_.axes) {
       sizes.push_back(fmt::format("{}={}", name, mesh_.shape[axis++]));
     }

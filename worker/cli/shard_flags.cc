@@ -15,8 +15,8 @@ namespace {
 
 int number_in(std::string_view text, std::string_view form) {
   int value = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value) == std::from_chars_result{end, {}}) return value;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && end == std::to_address(text.end())) return value;
   throw Error(Reason::InvalidSpec, "{:?} is not a number; write {}", text, form);
 }
 

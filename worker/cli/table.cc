@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -30,10 +32,8 @@ void print(const Table& table, std::string_view indent) {
 
 std::string in_bytes(uint64_t count) {
   constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  auto value = static_cast<double>(count);
-  size_t unit = 0;
-  for (; value >= 1024; value /= 1024) ++unit;
-  return fmt::format("{:.4g} {}", value, kUnits.at(unit));
+  const int unit = (std::bit_width(count | 1) - 1) / 10;
+  return fmt::format("{:.4g} {}", std::ldexp(count, -10 * unit), kUnits.at(unit));
 }
 
 }  // namespace rankrun

@@ -22,6 +22,7 @@ void require_alike(const std::vector<int>& ranks, std::string_view complaint,
   if (by_trait.size() == 1) return;
 
   std::vector<std::vector<int>> camps;
+  camps.reserve(by_trait.size());
   for (auto& [text, camp] : by_trait) camps.push_back(std::move(camp));
   std::ranges::sort(camps, {},
                     [](const auto& camp) { return std::pair(-std::ssize(camp), camp.front()); });

@@ -21,7 +21,8 @@ class RefereeTest : public testing::Test {
     for (int rank = 0; rank < kRanks; ++rank) ledgers.emplace_back(rank, kRanks);
   }
 
-  void call(int rank, int64_t elements, DType dtype = DType::Float32, std::vector<int> group = {}) {
+  void call(int rank, int64_t elements, DType dtype = DType::Float32,
+            const std::vector<int>& group = {}) {
     Ledger& ledger = ledgers[rank];
     Ledger::Account& account =
         group.empty() ? ledger.world() : ledger.open(ledger.world(), group, false);
