@@ -37,7 +37,7 @@ def play_round(cluster, seeds_by_kind):
                 struck.enter_context(fault.strike())
                 kinds.release_all(fault.trials)
             for trial in trials:
-                trial.job.succeeded()
+                trial.job.succeeded(max(fault.patience for fault in faults))
         for fault in faults:
             for trial in fault.trials:
                 check(fault, trial)

@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager, suppress
 
 from cluster.faults.trial import RANKS
-from cluster.support.cluster import NODES, OPERATOR, STATE, eventually
+from cluster.support.cluster import NODES, OPERATOR, PATIENCE_SECONDS, STATE, eventually
 from cluster.support.processes import processes_of, ranks_of, supervisor_of
 from support.processes import parents, read_proc
 
@@ -32,6 +32,7 @@ class Fault:
     is_certain = True  # A job that is held before it publishes cannot escape it.
     most_failures = 1
     on_small_disk = False
+    patience = PATIENCE_SECONDS
 
     def __init__(self, cluster, trials):
         self.cluster, self.trials = cluster, trials
@@ -97,6 +98,9 @@ class LoseNode(Fault):
     """The node without the operator, since one replica does not fail over. It comes back."""
 
     most_failures = 0
+    patience = (
+        300 + PATIENCE_SECONDS
+    )  # A pod that was never ready shows nothing until its eviction.
 
     def __init__(self, cluster, trials):
         super().__init__(cluster, trials)

@@ -108,16 +108,19 @@ class Trial(ExitStack):
 
     def check_outcome(self):
         """Once the faults are healed and the job has succeeded."""
-        eventually(lambda: len(self.job.pods()) == self.pod_count, f"the old pods of {self} to go")
+        eventually(self._has_only_current_pods, f"the old pods of {self} to go")
         status = self.job.status()
         assert self.broken_promises == []
         assert self._attempts() == [status["attempt"]] * (RANKS + 1)
         for rank in range(RANKS):
             assert np.load(io.BytesIO(self._output(rank))).tolist() == [6] * 2048
-        indices = [pod["metadata"]["labels"]["rankrun.dev/pod-index"] for pod in self.job.pods()]
-        assert indices == [str(index) for index in range(self.pod_count)]
         assert not [key for key in self.s3.uploads(self.namespace.uri("")) if self.name in key]
         assert not list(self.out_folder.glob(".rankrun-*"))
+
+    def _has_only_current_pods(self):
+        """One is missing for good if the fault came after the job's end."""
+        indices = [pod["metadata"]["labels"]["rankrun.dev/pod-index"] for pod in self.job.pods()]
+        return len(set(indices)) == len(indices) >= self.pod_count - self.races
 
     def _uri(self, name):
         return self.namespace.uri(f"{self.name}/{name}")

@@ -32,12 +32,12 @@ class Job:
         patch = json.dumps({"spec": spec})
         self.namespace.kubectl("patch", self.resource, "--type=merge", f"--patch={patch}")
 
-    def wait(self, condition):
+    def wait(self, condition, patience=PATIENCE_SECONDS):
         """Returns the status once `kubectl wait` has seen the condition."""
         arguments = [
             self.resource,
             f"--for=condition={condition}",
-            f"--timeout={PATIENCE_SECONDS}s",
+            f"--timeout={patience}s",
         ]
         waited = self.namespace.kubectl("wait", *arguments, check=False)
         assert waited.returncode == 0, waited.stderr + self.describe()
@@ -51,9 +51,9 @@ class Job:
         )
         return self.pods()
 
-    def succeeded(self):
+    def succeeded(self, patience=PATIENCE_SECONDS):
         """Waits for the end, which must be a success, and returns the status."""
-        assert self.wait("Finished")["phase"] == "Succeeded", self.describe()
+        assert self.wait("Finished", patience)["phase"] == "Succeeded", self.describe()
         return self.wait("Complete")
 
     def failure(self):
