@@ -4,6 +4,7 @@
 
 #include "operator/api/collisions.h"
 #include "operator/api/field.h"
+#include "operator/api/items_reader.h"
 #include "operator/api/limits.h"
 #include "operator/api/sharding_reader.h"
 #include "operator/api/spec_reader.h"
@@ -62,6 +63,7 @@ Json encode(const Spec& spec) {
                {"suspend", spec.suspend}};
   encode_program(spec, json);
   encode_sharding(spec, json);
+  encode_items(spec, json);
   if (!spec.inputs.empty()) json["inputs"] = spec.inputs;
   if (!spec.outputs.empty()) json["outputs"] = spec.outputs;
   if (!spec.report.empty()) json["report"] = spec.report;

@@ -11,8 +11,8 @@ namespace {
 
 // In the order of their enumerations.
 constexpr auto kVerdicts = std::to_array<std::string_view>({"Proceed", "Wait", "Stop"});
-constexpr auto kMilestones =
-    std::to_array<std::string_view>({"Waiting", "Met", "Stalled", "Staged", "Succeeded", "Failed"});
+constexpr auto kMilestones = std::to_array<std::string_view>(
+    {"Waiting", "Met", "Stalled", "Staged", "Succeeded", "Failed", "Items", "Rejected"});
 
 template <typename Enum, size_t kCount>
 Enum decode_name(const Json& json, const std::array<std::string_view, kCount>& names) {
@@ -76,6 +76,7 @@ void to_json(Json& json, const Progress& progress) {
           {"report", progress.report},
           {"absentPods", progress.absent_pods}};
   if (progress.failure) json["failure"] = *progress.failure;
+  if (progress.items) json["items"] = *progress.items;
   if (progress.benchmark) json["benchmark"] = *progress.benchmark;
 }
 
@@ -87,6 +88,7 @@ void from_json(const Json& json, Progress& progress) {
               .report = json.value("report", ""),
               .absent_pods = json.value("absentPods", std::vector<int>())};
   if (json.contains("failure")) progress.failure = json.at("failure").get<Failure>();
+  if (json.contains("items")) progress.items = json.at("items").get<ItemCounts>();
   if (json.contains("benchmark")) progress.benchmark = json.at("benchmark").get<BenchmarkResult>();
 }
 

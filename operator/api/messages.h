@@ -50,6 +50,8 @@ enum class Milestone {
   Staged,     // All outputs are staged. Proceed is the grant to publish them.
   Succeeded,  // All outputs and the report are published.
   Failed,
+  Items,     // More items are recorded as finished.
+  Rejected,  // As Succeeded, but with a mismatch or too many failed items: the job fails.
 };
 
 // "The attempt has come this far." Only pod 0 sends it, except that any pod may send Failed.
@@ -57,13 +59,16 @@ struct Progress {
   Caller caller;
   int attempt = 0;
   Milestone milestone = Milestone::Met;
-  Timings timings;                           // With Succeeded: each stage's slowest rank.
-  std::string report;                        // With Succeeded: its redacted URI, if there is one.
-  std::optional<Failure> failure;            // With Failed and Stalled.
+  Timings timings;                           // With Succeeded or Rejected, as the next is.
+  std::string report;                        // Its redacted URI, if there is one.
+  std::optional<Failure> failure;            // With Failed, Stalled and Rejected.
   std::optional<BenchmarkResult> benchmark;  // With Succeeded.
 
   // With Waiting: the first few pods that are late. With a failure as PodLost: that pod.
   std::vector<int> absent_pods;
+
+  // With Items, Succeeded and Rejected. A failure is then also that of an item's last try.
+  std::optional<ItemCounts> items;
 };
 
 void to_json(Json& json, const LocateRequest& request);

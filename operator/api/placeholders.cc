@@ -1,10 +1,12 @@
 #include "operator/api/placeholders.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <optional>
 
 #include "operator/api/field.h"
+#include "operator/api/uri_syntax.h"
 #include "operator/base/text.h"
 
 namespace rankrun {
@@ -12,24 +14,35 @@ namespace {
 
 constexpr int kMaxWidth = 20;
 
-// The width that "{rank}" or "{rank:05}" pads to. Empty for any other word.
-std::optional<int> rank_width(std::string_view word) {
-  constexpr std::string_view kPadded = "{rank:0";
-  if (word == "{rank}") return 0;
-  if (!word.starts_with(kPadded)) return std::nullopt;
+// The width that "{name}" or "{name:05}" pads to. Empty for any other word.
+std::optional<int> width_in(std::string_view word, std::string_view name) {
+  const std::string padded = fmt::format("{{{}:0", name);
+  if (word == fmt::format("{{{}}}", name)) return 0;
+  if (!word.starts_with(padded)) return std::nullopt;
   int width = 0;
-  const char* end = std::from_chars(&word[kPadded.size()], &word.back(), width).ptr;
+  const char* end = std::from_chars(&word[padded.size()], &word.back(), width).ptr;
   if (end != &word.back() || width < 1 || width > kMaxWidth) return std::nullopt;
   return width;
+}
+
+std::string percent_encoded(std::string_view name) {
+  std::string text;
+  for (const unsigned char c : name) {
+    const bool is_plain =
+        (c < 0x80 && std::isalnum(c) != 0) || std::string_view("-._~/").contains(c);
+    text += is_plain ? std::string(1, c) : fmt::format("%{:02X}", c);
+  }
+  return text;
 }
 
 [[noreturn]] void refuse(std::string_view uri, std::string_view word) {
   // Braces in a password or a query may hold part of a secret.
   const bool plain = word.find_first_of("/@") == word.npos && redact_uri(uri).contains(word);
-  throw Error(Reason::InvalidSpec,
-              "unknown placeholder{}; use {{rank}}, a padded {{rank:05}} or {{job}}, and write a "
-              "plain brace twice",
-              plain ? " " + in_quotes(word) : "");
+  throw Error(
+      Reason::InvalidSpec,
+      "unknown placeholder{}; use {{rank}}, a padded {{rank:05}}, {{item}} or {{job}}, and write a "
+      "plain brace twice",
+      plain ? " " + in_quotes(word) : "");
 }
 
 }  // namespace
@@ -46,9 +59,12 @@ UriTemplate::UriTemplate(std::string_view text) : parts_(1) {
     const std::string_view word = rest.substr(0, close == rest.npos ? 1 : close + 1);
     if (word == "{job}") {
       parts_.back().placeholder = Placeholder::Job;
-    } else if (const auto width = rank_width(word)) {
+    } else if (const auto width = width_in(word, "rank")) {
       parts_.back().placeholder = Placeholder::Rank;
       parts_.back().width = *width;
+    } else if (const auto item_width = width_in(word, "item")) {
+      parts_.back().placeholder = Placeholder::Item;
+      parts_.back().width = *item_width;
     } else {
       refuse(text, word);
     }
@@ -61,14 +77,21 @@ bool UriTemplate::has_rank() const {
   return std::ranges::contains(parts_, Placeholder::Rank, &Part::placeholder);
 }
 
-std::string UriTemplate::expand(std::string_view job_name, int rank) const {
-  const std::string digits = std::to_string(rank);
+bool UriTemplate::has_item() const {
+  return std::ranges::contains(parts_, Placeholder::Item, &Part::placeholder);
+}
+
+std::string UriTemplate::expand(std::string_view job_name, int rank, std::string_view item) const {
+  const UriParts start = split_uri(fixed_prefix());
+  const bool is_literal = start.scheme_name.empty() || start.scheme == Scheme::S3;
   std::string uri;
-  for (const Part& part : parts_) {
-    uri += part.text;
-    if (part.placeholder == Placeholder::Job) uri += job_name;
-    if (part.placeholder == Placeholder::Rank) {
-      uri.append(std::max<size_t>(part.width, digits.size()) - digits.size(), '0').append(digits);
+  for (const auto& [text, placeholder, width] : parts_) {
+    uri += text;
+    if (placeholder == Placeholder::Job) uri += job_name;
+    if (placeholder == Placeholder::Rank) uri += fmt::format("{:0>{}}", rank, width);
+    if (placeholder == Placeholder::Item) {
+      uri.append(std::max(width, item.size()) - item.size(), '0');
+      uri += is_literal ? std::string(item) : percent_encoded(item);
     }
   }
   return uri;

@@ -8,6 +8,7 @@
 
 #include "operator/api/limits.h"
 #include "operator/api/uri_syntax.h"
+#include "operator/api/uris.h"
 #include "operator/api/values.h"
 
 namespace rankrun {
@@ -44,10 +45,13 @@ RuntimeKind read_runtime(const Field& field, std::string_view module) {
       ".jaxexport or .py");
 }
 
-void read_module(const Field& field, std::string_view job_name, Spec& spec) {
+void read_module(const Field& field, const UriScope& scope, Spec& spec) {
   if (!field["module"]) field["module"].refuse("is required, unless the job has a command");
-  spec.module = read_shared_uri(field["module"], job_name);
-  if (const Field digest = field["moduleSha256"]) spec.module_sha256 = read_digest(digest);
+  spec.module = read_shared_uri(field["module"], scope);
+  if (const Field digest = field["moduleSha256"]) {
+    if (has_item(spec.module)) digest.refuse("cannot be used with a module that has {{item}}");
+    spec.module_sha256 = read_digest(digest);
+  }
   spec.runtime = read_runtime(field["runtime"], spec.module);
 }
 
@@ -64,9 +68,9 @@ void read_command(const Field& field, Spec& spec) {
   }
 }
 
-ExtraFile read_file_entry(const Field& field, std::string_view job_name) {
+ExtraFile read_file_entry(const Field& field, const UriScope& scope) {
   field.allow_only({"uri", "path", "extract"});
-  ExtraFile file{.uri = read_shared_uri(field["uri"], job_name)};
+  ExtraFile file{.uri = read_shared_uri(field["uri"], scope)};
   if (const Field extract = field["extract"]) file.extract = extract.boolean();
   if (const Field path = field["path"]) {
     file.path = read_c_text(path, kMaxPathLength);
@@ -82,7 +86,7 @@ ExtraFile read_file_entry(const Field& field, std::string_view job_name) {
   return file;
 }
 
-IreeOptions read_iree(const Field& field, std::string_view job_name, const Spec& spec) {
+IreeOptions read_iree(const Field& field, const UriScope& scope, const Spec& spec) {
   if (spec.runtime != RuntimeKind::Iree) field.refuse("is only for the runtime iree");
   field.allow_only({"driver", "parameters"});
   IreeOptions options;
@@ -95,9 +99,9 @@ IreeOptions read_iree(const Field& field, std::string_view job_name, const Spec&
   }
   for (const Field& item : field["parameters"].items(kMaxFiles)) {
     item.allow_only({"scope", "uri"});
-    const Field scope = item["scope"];
-    options.parameters.push_back({.scope = scope ? read_c_text(scope, kMaxWordLength) : "",
-                                  .uri = read_shared_uri(item["uri"], job_name)});
+    const Field name = item["scope"];
+    options.parameters.push_back({.scope = name ? read_c_text(name, kMaxWordLength) : "",
+                                  .uri = read_shared_uri(item["uri"], scope)});
   }
   return options;
 }
@@ -117,20 +121,21 @@ Benchmark read_benchmark(const Field& field, int ranks) {
 
 }  // namespace
 
-void read_program(const Field& field, std::string_view job_name, Spec& spec) {
+void read_program(const Field& field, const UriScope& scope, Spec& spec) {
   if (const Field function = field["function"]) {
     spec.function = read_c_text(function, kMaxFunctionLength);
     if (spec.function.empty()) function.refuse("must not be empty");
+    if (function_has_item(spec)) read_shared_uri(function, scope);
   }
   if (field["command"]) {
     read_command(field, spec);
   } else {
-    read_module(field, job_name, spec);
+    read_module(field, scope, spec);
   }
   for (const Field& file : field["files"].items(kMaxFiles)) {
-    spec.files.push_back(read_file_entry(file, job_name));
+    spec.files.push_back(read_file_entry(file, scope));
   }
-  if (const Field iree = field["iree"]) spec.iree = read_iree(iree, job_name, spec);
+  if (const Field iree = field["iree"]) spec.iree = read_iree(iree, scope, spec);
   if (const Field timing = field["benchmark"]) spec.benchmark = read_benchmark(timing, spec.ranks);
 }
 

@@ -17,7 +17,7 @@ namespace {
 
 using ValueKind = PlainValue::Kind;
 
-std::vector<int> read_order(const Field& field, int ranks) {
+std::vector<int> read_order(const Field& field, int ranks, std::string_view owner) {
   std::vector<int> order;
   std::vector<bool> is_listed(ranks);
   for (const Field& item : field.items(kMaxRanks)) {
@@ -26,12 +26,12 @@ std::vector<int> read_order(const Field& field, int ranks) {
     is_listed[rank] = true;
   }
   if (std::ssize(order) != ranks) {
-    field.refuse("lists {}, but the job has {}", counted(std::ssize(order), "rank"), ranks);
+    field.refuse("lists {}, but {} has {}", counted(std::ssize(order), "rank"), owner, ranks);
   }
   return order;
 }
 
-Mesh read_mesh(const Field& field, int ranks) {
+Mesh read_mesh(const Field& field, int ranks, std::string_view owner) {
   field.allow_only({"axes", "shape", "ranks"});
   Mesh mesh;
   for (const Field& item : field["axes"].items(kMaxMeshAxes)) {
@@ -50,9 +50,9 @@ Mesh read_mesh(const Field& field, int ranks) {
                           fmt::join(mesh.axes, ", "));
   }
   if (places != ranks) {
-    field["shape"].refuse("has {} places, but the job has {}", places, counted(ranks, "rank"));
+    field["shape"].refuse("has {} places, but {} has {}", places, owner, counted(ranks, "rank"));
   }
-  if (field["ranks"]) mesh.ranks = read_order(field["ranks"], ranks);
+  if (field["ranks"]) mesh.ranks = read_order(field["ranks"], ranks, owner);
   return mesh;
 }
 
@@ -127,7 +127,7 @@ PlainValue read_value(const Field& field, ValueKind kind, RuntimeKind runtime) {
   return {kind, field.json_text()};
 }
 
-Argument read_argument(const Field& field, std::string_view job_name, const Spec& spec) {
+Argument read_argument(const Field& field, const UriScope& scope, const Spec& spec) {
   const std::vector<std::string> sources{"int", "float", "bool", "string", "json", "zeros", "uri"};
   field.allow_only(
       {"uri", "key", "dtype", "shard", "zeros", "int", "float", "bool", "string", "json"});
@@ -140,7 +140,7 @@ Argument read_argument(const Field& field, std::string_view job_name, const Spec
   }
   Argument argument{.shard = read_splits(field["shard"], mesh_of(spec))};
   if (field["uri"]) {
-    argument.uri = read_shared_uri(field["uri"], job_name);
+    argument.uri = read_shared_uri(field["uri"], scope);
     if (field["key"]) argument.key = read_c_text(field["key"], kMaxKeyLength);
     if (field["dtype"]) argument.dtype = read_dtype(field["dtype"]);
   } else if (field["zeros"]) {
@@ -154,7 +154,7 @@ Argument read_argument(const Field& field, std::string_view job_name, const Spec
   return argument;
 }
 
-Result read_result(const Field& field, std::string_view job_name, const Spec& spec) {
+Result read_result(const Field& field, const UriScope& scope, const Spec& spec) {
   field.allow_only({"uri", "key", "shard"});
   Result result{.shard = read_splits(field["shard"], mesh_of(spec))};
   if (!field["uri"]) {
@@ -163,7 +163,8 @@ Result read_result(const Field& field, std::string_view job_name, const Spec& sp
     }
     return result;
   }
-  result.uri = read_shared_uri(field["uri"], job_name);
+  result.uri = read_shared_uri(field["uri"], scope);
+  require_item(field["uri"], scope);
   if (!result.shard.empty() && split_uri(result.uri).scheme == Scheme::Http) {
     field["uri"].refuse("ranks cannot write parts of one file over HTTP; use s3:// or a volume");
   }
@@ -203,17 +204,18 @@ Json encode_place(const std::string& uri, const std::optional<std::string>& key,
 
 }  // namespace
 
-void read_sharding(const Field& field, std::string_view job_name, Spec& spec) {
+void read_sharding(const Field& field, const UriScope& scope, Spec& spec) {
   for (const char* key : {"mesh", "arguments", "results"}) {
     if (field[key] && !spec.command.empty()) field[key].refuse("cannot be used with a command");
   }
-  if (field["mesh"]) spec.mesh = read_mesh(field["mesh"], spec.ranks);
+  if (field["mesh"])
+    spec.mesh = read_mesh(field["mesh"], crew_size(spec), spec.items ? "each group" : "the job");
   for (const Field& item : field["arguments"].items(kMaxArguments)) {
-    spec.arguments.push_back(read_argument(item, job_name, spec));
+    spec.arguments.push_back(read_argument(item, scope, spec));
   }
   if (field["results"] && field["outputs"]) field["results"].refuse("cannot be used with outputs");
   const std::vector<Field> results = field["results"].items(kMaxArguments);
-  for (const Field& item : results) spec.results.push_back(read_result(item, job_name, spec));
+  for (const Field& item : results) spec.results.push_back(read_result(item, scope, spec));
   check_keys(results, spec.results);
 }
 

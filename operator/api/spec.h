@@ -51,6 +51,24 @@ struct Benchmark {
   bool operator==(const Benchmark&) const = default;
 };
 
+// Many pieces of work for one set of ranks.
+struct Items {
+  int count = 0;
+  std::vector<std::string> names;  // Empty if they are numbered.
+  int ranks_each = 1;
+  std::optional<int64_t> timeout_seconds;
+  int max_failed = 0;
+  bool operator==(const Items&) const = default;
+};
+
+// The right answers, with the tolerances of numpy.testing.assert_allclose.
+struct Expect {
+  std::vector<std::string> outputs;
+  double rtol = 1e-7;
+  double atol = 0;
+  bool operator==(const Expect&) const = default;
+};
+
 // A RankJob's spec with its defaults filled in. URIs still hold their placeholders: uris.h expands
 // them. docs/job.md gives each field's meaning.
 struct Spec {
@@ -70,6 +88,8 @@ struct Spec {
   std::optional<Mesh> mesh;
   std::vector<Argument> arguments;
   std::vector<Result> results;
+  std::optional<Expect> expect;
+  std::optional<Items> items;
   std::string report;  // As written; report_uri() gives the default.
   std::vector<EnvVar> env;
   int backoff_limit = 3;
@@ -98,5 +118,12 @@ struct RankRange {
 int pod_count(const Spec& spec);
 int pod_of_rank(const Spec& spec, int rank);
 RankRange ranks_of_pod(const Spec& spec, int pod_index);
+
+// A crew is the ranks that make one world: all of the job's, or with items, one group of them.
+int crew_size(const Spec& spec);
+int crew_count(const Spec& spec);
+RankRange ranks_of_crew_in_pod(const Spec& spec, int crew, int pod_index);
+
+std::string item_name(const Items& items, int index);
 
 }  // namespace rankrun

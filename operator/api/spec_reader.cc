@@ -2,28 +2,16 @@
 
 #include <algorithm>
 
+#include "operator/api/items_reader.h"
 #include "operator/api/limits.h"
-#include "operator/api/placeholders.h"
 #include "operator/api/program_reader.h"
 #include "operator/api/sharding_reader.h"
+#include "operator/api/uri_syntax.h"
+#include "operator/api/uris.h"
 #include "operator/api/values.h"
-#include "operator/base/text.h"
 
 namespace rankrun {
 namespace {
-
-std::vector<std::string> read_shard_uris(const Field& field, std::string_view job_name, int ranks) {
-  std::vector<std::string> uris;
-  if (!field) return uris;
-  for (const Field& item : field.items(kMaxUrisPerList)) {
-    uris.push_back(read_uri(item, job_name, ranks - 1));
-  }
-  if (std::ssize(uris) != ranks && !(uris.size() == 1 && UriTemplate(uris[0]).has_rank())) {
-    field.refuse("has {} for {}; give one URI for each rank, or one URI with {{rank}}",
-                 counted(std::ssize(uris), "URI"), counted(ranks, "rank"));
-  }
-  return uris;
-}
 
 std::vector<EnvVar> read_env(const Field& field) {
   std::vector<EnvVar> env;
@@ -59,6 +47,20 @@ void read_ranks(const Field& field, Spec& spec) {
   if (const Field device = field["device"]) {
     spec.device = device.one_of({"cpu", "cuda"}) == "cuda" ? DeviceKind::Cuda : DeviceKind::Cpu;
   }
+}
+
+std::string longest_name(const Items& items) {
+  if (items.names.empty()) return item_name(items, items.count - 1);
+  return std::ranges::max(items.names, {}, &std::string::size);
+}
+
+std::string read_report(const Field& field, const UriScope& scope) {
+  std::string uri = read_shared_uri(field, scope);
+  if (has_item(uri)) field.refuse("is one for the whole job, so cannot use {{item}}");
+  if (scope.longest_item && split_uri(uri).scheme == Scheme::Http) {
+    field.refuse("has the record of finished items beside it, so needs s3:// or a volume");
+  }
+  return uri;
 }
 
 void read_lifetime(const Field& field, Spec& spec) {
@@ -98,6 +100,8 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "mesh",
                     "arguments",
                     "results",
+                    "expect",
+                    "items",
                     "report",
                     "env",
                     "backoffLimit",
@@ -109,11 +113,15 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "podTemplate"});
   Spec spec;
   read_ranks(field, spec);
-  read_program(field, job_name, spec);
-  spec.inputs = read_shard_uris(field["inputs"], job_name, spec.ranks);
-  spec.outputs = read_shard_uris(field["outputs"], job_name, spec.ranks);
-  read_sharding(field, job_name, spec);
-  if (const Field report = field["report"]) spec.report = read_shared_uri(report, job_name);
+  if (const Field items = field["items"]) spec.items = read_items(items, spec.ranks);
+  const UriScope scope{job_name, crew_size(spec) - 1, spec.items.transform(longest_name)};
+  read_program(field, scope, spec);
+  spec.inputs = read_shard_uris(field["inputs"], scope);
+  spec.outputs = read_shard_uris(field["outputs"], scope);
+  for (const Field& output : field["outputs"].items()) require_item(output, scope);
+  read_sharding(field, scope, spec);
+  if (const Field expect = field["expect"]) spec.expect = read_expect(expect, scope);
+  if (const Field report = field["report"]) spec.report = read_report(report, scope);
   spec.env = read_env(field["env"]);
   read_lifetime(field, spec);
   if (const Field pod = field["podTemplate"]) spec.pod_template = read_pod_template(pod);

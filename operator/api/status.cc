@@ -77,12 +77,14 @@ Failure presentable(Failure failure) {
   for (std::string* name : {&failure.pod, &failure.node, &failure.signal}) {
     *name = printable(*name, kMaxStatusNameBytes);
   }
+  failure.item = printable(failure.item, 4 * kMaxItemNameLength);
   return failure;
 }
 
 void to_json(Json& json, const Failure& failure) {
   const Failure shown = presentable(failure);
   json = {{"reason", name_of(shown.reason)}, {"message", shown.message}};
+  put_text(json, "item", shown.item);
   if (shown.rank) json["rank"] = *shown.rank;
   put_text(json, "pod", shown.pod);
   put_text(json, "node", shown.node);
@@ -97,7 +99,8 @@ void from_json(const Json& json, Failure& failure) {
              .pod = json.value("pod", ""),
              .node = json.value("node", ""),
              .exit_code = get_optional<int>(json, "exitCode"),
-             .signal = json.value("signal", "")};
+             .signal = json.value("signal", ""),
+             .item = json.value("item", "")};
 }
 
 void to_json(Json& json, const BenchmarkResult& result) {
@@ -118,6 +121,14 @@ void from_json(const Json& json, BenchmarkResult& result) {
             .samples = json.value("samples", decltype(result.samples){})};
 }
 
+void to_json(Json& json, const ItemCounts& counts) {
+  json = {{"total", counts.total}, {"succeeded", counts.succeeded}, {"failed", counts.failed}};
+}
+
+void from_json(const Json& json, ItemCounts& counts) {
+  counts = {json.value("total", 0), json.value("succeeded", 0), json.value("failed", 0)};
+}
+
 void to_json(Json& json, const Status& status) {
   json = {{"phase", name_of(status.phase)}};
   if (status.attempt != 0) json["attempt"] = status.attempt;
@@ -128,6 +139,7 @@ void to_json(Json& json, const Status& status) {
   if (!status.timings.empty()) json["timings"] = status.timings;
   put_text(json, "report", status.report);
   if (status.benchmark) json["benchmark"] = *status.benchmark;
+  if (status.items) json["items"] = *status.items;
   if (status.failure) json["failure"] = *status.failure;
   if (status.failures != 0) json["failures"] = status.failures;
   put_time(json, "restartTime", status.restart_time);
@@ -158,6 +170,7 @@ void from_json(const Json& json, Status& status) {
   status.timings = json.value("timings", Timings{});
   status.report = json.value("report", "");
   status.benchmark = get_optional<BenchmarkResult>(json, "benchmark");
+  status.items = get_optional<ItemCounts>(json, "items");
   status.failure = get_optional<Failure>(json, "failure");
   status.failures = json.value("failures", 0);
   status.restart_time = get_time(json, "restartTime");
@@ -179,6 +192,7 @@ std::string describe(const Failure& failure) {
   if (failure.rank) who = fmt::format("rank {}", *failure.rank);
   if (!failure.pod.empty()) who += (who.empty() ? "pod " : " in pod ") + failure.pod;
   if (!failure.node.empty()) who += (who.empty() ? "node " : " on node ") + failure.node;
+  if (!failure.item.empty()) who.insert(0, "item " + failure.item + (who.empty() ? "" : ", "));
   if (!who.empty()) who += ": ";
   return fmt::format("{}{}: {}", who, name_of(failure.reason), failure.message);
 }

@@ -36,6 +36,7 @@ struct Failure {
   std::string node;
   std::optional<int> exit_code;
   std::string signal;  // As "SIGSEGV".
+  std::string item;    // The rank is then one of that item's group.
 
   bool operator==(const Failure&) const = default;
 };
@@ -57,6 +58,15 @@ struct BenchmarkResult {
   bool operator==(const BenchmarkResult&) const = default;
 };
 
+// Of the items that are recorded as finished.
+struct ItemCounts {
+  int64_t total = 0;
+  int64_t succeeded = 0;
+  int64_t failed = 0;
+
+  bool operator==(const ItemCounts&) const = default;
+};
+
 // A pod that its peers have lost touch with, and whose fate is not known yet.
 struct MissingPod {
   int index = 0;
@@ -75,6 +85,7 @@ struct Status {
   Timings timings;
   std::string report;  // Its URI, redacted, once it is written.
   std::optional<BenchmarkResult> benchmark;
+  std::optional<ItemCounts> items;
   std::optional<Failure> failure;
 
   // What the operator must store before it takes effect.
@@ -106,10 +117,12 @@ void to_json(Json& json, const Failure& failure);
 void from_json(const Json& json, Failure& failure);
 void to_json(Json& json, const BenchmarkResult& result);
 void from_json(const Json& json, BenchmarkResult& result);
+void to_json(Json& json, const ItemCounts& counts);
+void from_json(const Json& json, ItemCounts& counts);
 void to_json(Json& json, const Status& status);
 void from_json(const Json& json, Status& status);
 
-// One line for people: "rank 2 in pod P on node N: BadInput: ...".
+// One line for people: "item 7, rank 2 in pod P on node N: BadInput: ...".
 std::string describe(const Failure& failure);
 
 }  // namespace rankrun

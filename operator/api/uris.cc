@@ -8,10 +8,10 @@
 namespace rankrun {
 namespace {
 
-std::optional<std::string> shard_uri(const Job& job, const std::vector<std::string>& uris,
-                                     int rank) {
+std::optional<std::string> shard_uri(const Job& job, const std::vector<std::string>& uris, int rank,
+                                     std::string_view item) {
   if (uris.empty()) return std::nullopt;
-  return UriTemplate(uris.at(uris.size() == 1 ? 0 : rank)).expand(job.name, rank);
+  return UriTemplate(uris.at(uris.size() == 1 ? 0 : rank)).expand(job.name, rank, item);
 }
 
 // The deepest folder that is free of placeholders, with its slash; "" for the working folder.
@@ -25,28 +25,38 @@ std::optional<std::string> fixed_folder(const std::string& output) {
 
 }  // namespace
 
-std::string shared_uri(const Job& job, const std::string& uri) {
-  return UriTemplate(uri).expand(job.name, 0);
+std::string shared_uri(const Job& job, const std::string& uri, std::string_view item) {
+  return UriTemplate(uri).expand(job.name, 0, item);
 }
 
-std::string module_uri(const Job& job) { return shared_uri(job, job.spec.module); }
+bool has_item(const std::string& uri) { return UriTemplate(uri).has_item(); }
 
-std::optional<std::string> input_uri(const Job& job, int rank) {
-  return shard_uri(job, job.spec.inputs, rank);
+std::optional<std::string> input_uri(const Job& job, int rank, std::string_view item) {
+  return shard_uri(job, job.spec.inputs, rank, item);
 }
 
-std::optional<std::string> output_uri(const Job& job, int rank) {
-  return shard_uri(job, job.spec.outputs, rank);
+std::optional<std::string> output_uri(const Job& job, int rank, std::string_view item) {
+  return shard_uri(job, job.spec.outputs, rank, item);
 }
 
-std::vector<ResultFile> result_files(const Job& job) {
+std::optional<std::string> expected_uri(const Job& job, int rank, std::string_view item) {
+  return job.spec.expect ? shard_uri(job, job.spec.expect->outputs, rank, item) : std::nullopt;
+}
+
+bool function_has_item(const Spec& spec) { return spec.function.contains("{item"); }
+
+std::string function_of(const Job& job, std::string_view item) {
+  return function_has_item(job.spec) ? shared_uri(job, job.spec.function, item) : job.spec.function;
+}
+
+std::vector<ResultFile> result_files(const Job& job, std::string_view item) {
   std::vector<ResultFile> files;
   std::map<std::string, size_t> places;
   for (size_t index = 0; index < job.spec.results.size(); ++index) {
     const std::string& uri = job.spec.results[index].uri;
     if (uri.empty()) continue;
     const auto [place, is_new] = places.try_emplace(uri, files.size());
-    if (is_new) files.push_back({shared_uri(job, uri)});
+    if (is_new) files.push_back({shared_uri(job, uri, item)});
     files[place->second].results.push_back(index);
   }
   return files;

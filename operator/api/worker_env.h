@@ -19,4 +19,7 @@ inline constexpr const char* kPodCpus = "RANKRUN_POD_CPUS";
 // A file that gets a Failure as JSON if the worker ends with one: the termination message.
 inline constexpr const char* kFailureFile = "RANKRUN_FAILURE_FILE";
 
+// A local run may name a file that gets a copy of each entry of the record of items.
+inline constexpr const char* kItemsFile = "RANKRUN_ITEMS_FILE";
+
 }  // namespace rankrun::worker_env

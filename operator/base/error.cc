@@ -25,6 +25,8 @@ constexpr auto kReasons = std::to_array<Row>({
     {Reason::CollectiveError, "CollectiveError", true},
     {Reason::CollectiveMismatch, "CollectiveMismatch", true},
     {Reason::FunctionError, "FunctionError", true},
+    {Reason::Mismatch, "Mismatch", false},
+    {Reason::Timeout, "Timeout", true},
     {Reason::Signal, "Signal", true},
     {Reason::EarlyExit, "EarlyExit", true},
     {Reason::OutOfMemory, "OutOfMemory", true},

@@ -22,6 +22,8 @@ enum class Reason {
   CollectiveError,     // An error from MPICH or NCCL, often the echo of a peer's failure.
   CollectiveMismatch,  // The ranks made different calls.
   FunctionError,       // The function raised an error, or returned what cannot be written.
+  Mismatch,            // A result is not the expected one.
+  Timeout,             // An item ran longer than its timeoutSeconds.
   Signal,              // A signal ended the rank.
   EarlyExit,           // The rank exited before its work was done.
   OutOfMemory,         // An allocation failed, or the kernel ended the container.

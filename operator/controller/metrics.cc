@@ -33,6 +33,9 @@ struct Metrics::Families {
   Gauge& leader = gauges("rankrun_leader", "1 while this replica manages pods.").Add({});
   Family<Gauge>& jobs = gauges("rankrun_jobs", "Jobs by phase.");
   Family<Counter>& finished = counters("rankrun_jobs_finished_total", "Jobs that have ended.");
+  Family<Gauge>& items = gauges("rankrun_items", "Items of unfinished jobs, by state.");
+  Family<Counter>& items_finished =
+      counters("rankrun_items_finished_total", "Items that have ended.");
   Histogram& start =
       histogram("rankrun_job_start_seconds", "From a job's start until all of its ranks have met.",
                 {1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600});
@@ -52,6 +55,12 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
 Metrics::~Metrics() = default;
 
 void Metrics::status_changed(const Status& before, const Status& after) {
+  if (after.items) {
+    const ItemCounts earlier = before.items.value_or(ItemCounts{});
+    auto& counter = families_->items_finished;
+    counter.Add({{"result", "Succeeded"}}).Increment(after.items->succeeded - earlier.succeeded);
+    counter.Add({{"result", "Failed"}}).Increment(after.items->failed - earlier.failed);
+  }
   if (after.phase == before.phase) return;
   if (before.phase == Phase::Pending && after.phase == Phase::Running && after.start_time) {
     families_->start.Observe(Seconds(now() - *after.start_time).count());
@@ -88,6 +97,13 @@ void Metrics::worker_answered(std::string_view request, Verdict verdict) {
 void Metrics::set_leading(bool leading) { families_->leader.Set(leading ? 1 : 0); }
 
 void Metrics::set_queue_depth(size_t depth) { families_->queue.Set(static_cast<double>(depth)); }
+
+void Metrics::set_items(const ItemCounts& of_unfinished_jobs) {
+  const auto [total, succeeded, failed] = of_unfinished_jobs;
+  families_->items.Add({{"state", "Left"}}).Set(total - succeeded - failed);
+  families_->items.Add({{"state", "Succeeded"}}).Set(succeeded);
+  families_->items.Add({{"state", "Failed"}}).Set(failed);
+}
 
 void Metrics::set_jobs(std::map<Phase, int> by_phase) {
   for (const Phase phase : {Phase::Pending, Phase::Running, Phase::Restarting, Phase::Suspended,

@@ -24,6 +24,7 @@ class Metrics {
 
   void set_leading(bool leading);
   void set_queue_depth(size_t depth);
+  void set_items(const ItemCounts& of_unfinished_jobs);
   void set_jobs(std::map<Phase, int> by_phase);
 
   // In Prometheus' text format.

@@ -42,7 +42,16 @@ std::string once_reachable(const std::stop_token& stop, const std::function<std:
 
 std::string scrape(Metrics& metrics, Cluster& cluster) {
   std::map<Phase, int> by_phase;
-  for (const JobPointer& record : cluster.jobs().with_prefix("")) ++by_phase[record->status.phase];
+  ItemCounts items;
+  for (const JobPointer& record : cluster.jobs().with_prefix("")) {
+    const Status& status = record->status;
+    ++by_phase[status.phase];
+    if (!status.items || is_terminal(status.phase)) continue;
+    items.total += status.items->total;
+    items.succeeded += status.items->succeeded;
+    items.failed += status.items->failed;
+  }
+  metrics.set_items(items);
   metrics.set_jobs(std::move(by_phase));
   return metrics.render();
 }

@@ -16,6 +16,16 @@ void record_since_start(Status& status, const char* stage, Time now) {
   status.timings.try_emplace(stage, std::max(0.0, Seconds(now - *status.start_time).count()));
 }
 
+void record_results(Status& status, const Timings& timings, std::string_view report) {
+  // A status beyond the CRD's bounds could not be stored. One place is kept for "total".
+  for (const auto& [stage, time] : timings) {
+    if (status.timings.size() + 1 < kMaxTimings && std::isfinite(time)) {
+      status.timings.try_emplace(printable(stage, kMaxStatusNameBytes), time);
+    }
+  }
+  status.report = printable(redact_uri(report), kMaxUriLength);
+}
+
 void start(Status& status, Time now) {
   if (status.phase == Phase::Suspended) {
     set_condition(status, "Suspended", false, "JobResumed", "The job was resumed.", now);
@@ -63,6 +73,7 @@ void follow_spec(Status& status, const Spec& spec, Time now) {
   const bool unseen = status.attempt == 0;
   const bool suspended = status.phase == Phase::Suspended;
   if (unseen) status.attempt = 1;
+  if (unseen && spec.items) status.items = {.total = spec.items->count};
   if (spec.suspend && !suspended && !status.commit_granted) suspend(status, now);
   if (!spec.suspend && (unseen || suspended)) start(status, now);
 }
@@ -93,14 +104,15 @@ void note_stall(Status& status, const std::optional<Failure>& stall, Time now) {
 
 void succeed(Status& status, const Timings& timings, std::string_view report, Time now) {
   if (is_terminal(status.phase)) return;
-  // A status beyond the CRD's bounds could not be stored. One place is kept for "total".
-  for (const auto& [stage, seconds] : timings) {
-    if (status.timings.size() + 1 < kMaxTimings && std::isfinite(seconds)) {
-      status.timings.try_emplace(printable(stage, kMaxStatusNameBytes), seconds);
-    }
-  }
-  status.report = printable(redact_uri(report), kMaxUriLength);
+  record_results(status, timings, report);
   finish(status, Phase::Succeeded, "Succeeded", "Every rank has finished.", now);
+}
+
+void reject(Status& status, const Timings& timings, std::string_view report, Failure failure,
+            Time now) {
+  if (is_terminal(status.phase)) return;
+  record_results(status, timings, report);
+  fail(status, std::move(failure), now);
 }
 
 void fail(Status& status, Failure failure, Time now) {

@@ -30,6 +30,10 @@ void note_stall(Status& status, const std::optional<Failure>& stall, Time now);
 // Ends the job, with the worker's timings and the URI of its report, if it wrote one.
 void succeed(Status& status, const Timings& timings, std::string_view report, Time now);
 
+// The job has published its report, and fails by what that says.
+void reject(Status& status, const Timings& timings, std::string_view report, Failure failure,
+            Time now);
+
 // Ends the job. The message is redacted and bounded here.
 void fail(Status& status, Failure failure, Time now);
 

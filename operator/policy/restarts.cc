@@ -18,8 +18,9 @@ bool is_active(const Status& status) {
 // A PUT cannot be called back, so one of this attempt could land after the next attempt's.
 bool may_be_publishing_over_http(const Status& status, const Spec& spec) {
   const auto is_http = [](const std::string& uri) { return split_uri(uri).scheme == Scheme::Http; };
-  return status.commit_granted &&
-         (std::ranges::any_of(spec.outputs, is_http) || is_http(spec.report));
+  const bool publishes = spec.items ? status.met_attempt == status.attempt : status.commit_granted;
+  return publishes && (std::ranges::any_of(spec.outputs, is_http) || is_http(spec.report) ||
+                       std::ranges::any_of(spec.results, is_http, &Result::uri));
 }
 
 bool may_heal(const Failure& failure, const Status& status) {

@@ -15,8 +15,8 @@ namespace {
 
 // Whether the progress is the kind that ended the job, sent again because its answer was lost.
 bool repeats_ending(const Status& status, const Progress& progress) {
-  const bool succeeded = status.phase == Phase::Succeeded;
-  return progress.milestone == (succeeded ? Milestone::Succeeded : Milestone::Failed);
+  if (status.phase == Phase::Succeeded) return progress.milestone == Milestone::Succeeded;
+  return progress.milestone == Milestone::Failed || progress.milestone == Milestone::Rejected;
 }
 
 void take_failure(Status& status, const Spec& spec, const Progress& progress, Time now) {
@@ -90,6 +90,8 @@ Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time
       name_late_ranks(status, spec, progress.absent_pods, now);
       break;
     case Milestone::Met:
+      // Items are published on this answer, so it must rest on a write.
+      if (spec.items && status.missing_pod) return Verdict::Stop;
       meet(status, now);
       break;
     case Milestone::Stalled:
@@ -108,6 +110,18 @@ Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time
     case Milestone::Failed:
       take_failure(status, spec, progress, now);
       break;
+    case Milestone::Items:
+      break;
+    case Milestone::Rejected:
+      if (!status.commit_granted) return Verdict::Stop;
+      reject(status, progress.timings, progress.report, progress.failure.value_or(Failure{}), now);
+      break;
+  }
+  if (status.items && progress.items) {
+    if (progress.failure && !status.missing_pod) status.failure = presentable(*progress.failure);
+    status.items->succeeded =
+        std::clamp<int64_t>(progress.items->succeeded, 0, status.items->total);
+    status.items->failed = std::clamp<int64_t>(progress.items->failed, 0, status.items->total);
   }
   return Verdict::Proceed;
 }

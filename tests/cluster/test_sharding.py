@@ -53,7 +53,7 @@ def test_four_gibibytes_pass_in_little_more_memory_than_each_pods_own(
         while not ended.done():
             peak = max(peak, *(meter() for meter in meters))
             time.sleep(0.05)
-    print(f"peak {peak // MIB} MiB for {own // MIB} MiB of inputs and results: {ended.result()}")
+    print(f"peak {peak // MIB} MiB for {own // MIB} MiB of inputs and results")
     assert ended.result()["attempt"] == 1
 
     y = np.load(io.BytesIO(namespace.read("y.npy")))

@@ -244,6 +244,92 @@ MESHES = {
     ),
 }
 
+
+def with_items(items=None, **spec):
+    return job(ranks=4, items={"count": 3} if items is None else items, **spec)
+
+
+PAIRS = {"count": 12, "ranksEach": 2}
+ITEMS = {
+    "every field of items and expect": good(
+        with_items(
+            {
+                "names": ["a", "b/c", "...", ".d"],
+                "ranksEach": 2,
+                "timeoutSeconds": 1,
+                "maxFailed": 2,
+            },
+            module="{item}.so",
+            function="f_{item}",
+            mesh={"axes": ["x"], "shape": [2], "ranks": [1, 0]},
+            files=[{"uri": "{item}.zip"}],
+            inputs=["a", "b"],
+            outputs=["out/{item:03}/{rank}"],
+            expect={"outputs": ["{item}-{rank}"], "rtol": 0, "atol": 1e-3},
+        )
+    ),
+    "the most items": good(with_items({"count": 1_000_000}, outputs=["{item}"])),
+    "the most names": good(with_items({"names": [f"n{index}" for index in range(10_000)]})),
+    "too many items": bad(with_items({"count": 1_000_001}), "spec.items.count: must be at most"),
+    "too many names": bad(
+        with_items({"names": list(map(str, range(10_001)))}), "spec.items.names: "
+    ),
+    "count and names": bad(
+        with_items({"count": 1, "names": ["a"]}), "spec.items: must have exactly"
+    ),
+    "neither": bad(with_items({}), "spec.items: must have exactly one of count and names"),
+    "groups that do not divide": bad(
+        with_items({"count": 1, "ranksEach": 3}), "spec.items.ranksEach: must divide"
+    ),
+    "a name twice": bad(
+        with_items({"names": ["a", "a"]}), 'spec.items.names[1]: duplicate name "a"'
+    ),
+    **{
+        f"the name {name!r}": bad(
+            with_items({"names": [name]}), "spec.items.names[0]: must be a name within its folder"
+        )
+        for name in ["", "..", ".", "/etc", "a/../../b", "a/", "s3://b/c"]
+    },
+    "a name of two lines": late(with_items({"names": ["a\nb"]}), "a control character"),
+    "an output without the item": bad(
+        with_items(outputs=["{rank}"]), "spec.outputs[0]: must hold {item}", "must hold {item}"
+    ),
+    "a result without the item": bad(
+        with_items(results=[{"uri": "a"}]),
+        "spec.results[0].uri: must hold {item}",
+        "must hold {item}",
+    ),
+    "inputs for all ranks": bad(
+        with_items(PAIRS, inputs=uris(4)), "spec.inputs: has 4 URIs for 2 ranks in each group"
+    ),
+    "a mesh of all ranks": bad(
+        with_items(PAIRS, mesh={"axes": ["x"], "shape": [4]}),
+        "spec.mesh.shape: has 4 places, but each group has 2",
+    ),
+    "an item but no items": late(job(inputs=["{item}"]), "uses {item}, but the job has no items"),
+    "items with one output": late(
+        with_items({"names": ["1", "01"]}, outputs=["{item:02}"]), 'for item "01" and the output'
+    ),
+    "items over their inputs": late(
+        with_items(inputs=["{item}"], outputs=["./{item}"]), "is both the output"
+    ),
+    "a report for each item": late(with_items(report="{item}.json"), "cannot use {item}"),
+    "a record over HTTP": late(with_items(report="http://h/r?sesame"), "needs s3:// or a volume"),
+    "one digest for many modules": late(
+        with_items(module="{item}.so", moduleSha256="a" * 64), "cannot be used with a module"
+    ),
+    "too few expected": bad(
+        job(ranks=2, expect={"outputs": ["a"]}), "spec.expect.outputs: has 1 URI"
+    ),
+    "nothing expected": bad(job(expect={"rtol": 1}), "spec.expect.outputs: is required"),
+    "a negative tolerance": bad(
+        job(expect={"outputs": ["a"], "atol": -1}), "spec.expect.atol: must be at least 0"
+    ),
+    "an output over the expected": late(
+        job(outputs=["a"], expect={"outputs": ["a"]}), "and the expected output of rank 0"
+    ),
+}
+
 MISSPELLINGS = {
     wrong: bad(job(**{wrong: 1}), f'spec.{wrong}: unknown field; did you mean "{right}"?')
     for wrong, right in {
@@ -444,7 +530,18 @@ EXAMPLES = {
 
 TABLE = [
     pytest.param(case, id=name)
-    for part in (FIELDS, PROGRAMS, MESHES, MISSPELLINGS, URIS, METADATA, LIMITS, FILES, EXAMPLES)
+    for part in (
+        FIELDS,
+        PROGRAMS,
+        MESHES,
+        ITEMS,
+        MISSPELLINGS,
+        URIS,
+        METADATA,
+        LIMITS,
+        FILES,
+        EXAMPLES,
+    )
     for name, case in part.items()
 ]
 

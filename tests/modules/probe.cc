@@ -131,6 +131,17 @@ Tensor doubled(const Tensor& x) {
   return result;
 }
 
+// The sum of x + 1 over the ranks. With PROBE_FOLDER it also adds its item to the file `calls`
+// there, and takes PROBE_SECONDS.
+Tensor counted_sum(const Tensor& x) {
+  if (const char* folder = std::getenv("PROBE_FOLDER")) {
+    std::ofstream(std::string(folder) + "/calls", std::ios::app) << rankrun::item() + '\n';
+    sleep_first({});
+  }
+  in_place(x);
+  return rankrun::world().all_reduce(x);
+}
+
 int64_t not_a_tensor() { return 7; }
 Tensors null_tensor() { return {Tensor()}; }
 
@@ -147,6 +158,7 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(env_value, env_value);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(recover, recover);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(along, along);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(doubled, doubled);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(counted_sum, counted_sum);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(views, views);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(not_a_tensor, not_a_tensor);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(null_tensor, null_tensor);

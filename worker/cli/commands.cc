@@ -1,6 +1,7 @@
 #include "worker/cli/commands.h"
 
 #include <filesystem>
+#include <limits>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -10,9 +11,11 @@
 #include "operator/api/manifest.h"
 #include "operator/base/crypto.h"
 #include "operator/base/text.h"
+#include "worker/cli/junit.h"
 #include "worker/cli/launcher.h"
 #include "worker/cli/plan.h"
 #include "worker/supervisor/log.h"
+#include "worker/supervisor/process.h"
 
 namespace rankrun {
 namespace {
@@ -39,10 +42,12 @@ std::vector<Job> read_manifest(const std::string& path) {
 }
 
 void print_outcome(const Job& job, const Status& status) {
-  if (status.phase == Phase::Failed)
-    return say("{}: failed: {}", job.name, describe(*status.failure));
-  say("{}: succeeded in {:.2f} s", job.name,
-      Seconds(*status.completion_time - *status.start_time).count());
+  if (status.phase == Phase::Failed) {
+    say("{}: failed: {}", job.name, describe(*status.failure));
+  } else {
+    say("{}: succeeded in {:.2f} s", job.name,
+        Seconds(*status.completion_time - *status.start_time).count());
+  }
   if (const auto& timed = status.benchmark) {
     say("{}: one call on the slowest rank, {}: mean {:.4g} ms, median {:.4g}, min {:.4g}, max "
         "{:.4g}, std {:.4g}",
@@ -52,32 +57,40 @@ void print_outcome(const Job& job, const Status& status) {
   if (!status.report.empty()) say("{}: report: {}", job.name, status.report);
 }
 
-bool run_job(const Job& job, bool print_json) {
-  const Status status = run_locally(job);
-  print_outcome(job, status);
-  if (print_json) {
-    fmt::print("{}\n", Json(status).dump(-1, ' ', false, Json::error_handler_t::replace));
-    std::fflush(stdout);
-  }
-  return status.phase == Phase::Succeeded;
-}
-
-}  // namespace
-
-int run_command(const std::string& manifest_path, bool print_json) {
-  std::vector<Job> jobs = read_manifest(manifest_path);
-  if (jobs.empty()) return kInvalid;
-  fs::current_path(folder_of(manifest_path));
-
+// Relative paths in the jobs start at `folder`.
+int run_jobs(std::vector<Job> jobs, const fs::path& folder, const RunOptions& options) {
+  std::optional<JunitFile> junit;
+  if (!options.junit_path.empty()) junit.emplace(options.junit_path);
+  fs::current_path(folder);
   for (Job& job : jobs) {
     if (job.name.empty()) job.name = generated_name(job, random_hex(3).substr(1));
     if (job.spec.suspend) say("{}: spec.suspend has no effect on a local run", job.name);
-    if (!run_job(job, print_json)) return kFailed;
+
+    const Fd entries = memory_file("");
+    const std::string path = fmt::format("/proc/{}/fd/{}", ::getpid(), entries.get());
+    const Status status = run_locally(job, junit || job.spec.benchmark ? path : "");
+    const ItemResults items =
+        read_item_results(read_file(path, std::numeric_limits<int64_t>::max()));
+    if (job.spec.benchmark && !items.empty()) print_ranking(items);
+    print_outcome(job, status);
+    if (options.print_json) {
+      fmt::print("{}\n", Json(status).dump(-1, ' ', false, Json::error_handler_t::replace));
+      std::fflush(stdout);
+    }
+    if (junit) junit->add(job, status, items);
+    if (status.phase != Phase::Succeeded) return kFailed;
   }
   return kSucceeded;
 }
 
-int run_command(const RunRankFlags& flags, bool print_json) {
+}  // namespace
+
+int run_command(const std::string& manifest_path, const RunOptions& options) {
+  std::vector<Job> jobs = read_manifest(manifest_path);
+  return jobs.empty() ? kInvalid : run_jobs(std::move(jobs), folder_of(manifest_path), options);
+}
+
+int run_command(const RunRankFlags& flags, const RunOptions& options) {
   Job job;
   try {
     job = job_of(flags);
@@ -86,7 +99,7 @@ int run_command(const RunRankFlags& flags, bool print_json) {
     say("the flags make an invalid job: {}", error.what());
     return kInvalid;
   }
-  return run_job(job, print_json) ? kSucceeded : kFailed;
+  return run_jobs({job}, fs::current_path(), options);
 }
 
 int plan_command(const std::string& manifest_path) {

@@ -12,10 +12,15 @@ inline constexpr int kSucceeded = 0;
 inline constexpr int kFailed = 1;
 inline constexpr int kInvalid = 2;
 
-// Runs the manifest's jobs one after another, until one fails. The path "-" is standard input.
-int run_command(const std::string& manifest_path, bool print_json);
+struct RunOptions {
+  bool print_json = false;
+  std::string junit_path;
+};
 
-int run_command(const RunRankFlags& flags, bool print_json);
+// Runs the manifest's jobs one after another, until one fails. The path "-" is standard input.
+int run_command(const std::string& manifest_path, const RunOptions& options);
+
+int run_command(const RunRankFlags& flags, const RunOptions& options);
 
 int validate_command(const std::string& manifest_path);
 int plan_command(const std::string& manifest_path);

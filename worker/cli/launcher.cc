@@ -14,6 +14,7 @@
 #include "operator/base/crypto.h"
 #include "operator/base/text.h"
 #include "worker/cli/local_operator.h"
+#include "worker/cli/progress_bar.h"
 #include "worker/rank/programs.h"
 #include "worker/rendezvous/message.h"
 #include "worker/rendezvous/ticker.h"
@@ -50,8 +51,9 @@ struct LocalPod {
 
 class Launcher {
  public:
-  explicit Launcher(Job job)
+  Launcher(Job job, std::string items_file)
       : job_(std::move(job)),
+        items_file_(std::move(items_file)),
         signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGCHLD},
                  [this](int signal) { on_signal(signal); }),
         operator_(job_.spec, [this] { loop_.post([this] { on_progress(); }); }),
@@ -66,7 +68,9 @@ class Launcher {
     watch_deadlines();
     const Ticker ticker(loop_, [this] { end_stopped_supervisors(); });
     loop_.run_until([this] { return pods_.empty(); });
-    return operator_.status();
+    Status status = operator_.status();
+    if (status.items) bar_.show(job_.name, *status.items, /*is_last=*/true);
+    return status;
   }
 
  private:
@@ -83,6 +87,7 @@ class Launcher {
     environment[env::kNodeName] = host_name();
     environment[env::kWorkFolder] = work_folder(pod);
     environment[env::kFailureFile] = "/proc/self/fd/4";
+    environment[env::kItemsFile] = items_file_;
     Fd failure_file = memory_file("");
     const Process::Options options{
         .arguments = {rankrun_program(), "worker", "--launcher", std::to_string(::getpid())},
@@ -113,6 +118,8 @@ class Launcher {
     if (stalled != nullptr && find_condition(shown_, "Stalled") == nullptr) {
       say("{}: {}", job_.name, stalled->message);
     }
+    if (status.items != shown_.items && !is_terminal(status.phase))
+      bar_.show(job_.name, *status.items, /*is_last=*/false);
     shown_ = status;
   }
 
@@ -180,12 +187,14 @@ class Launcher {
   }
 
   const Job job_;
+  const std::string items_file_;
   const Fd job_file_ = memory_file(encode_worker_job(job_));
   EventLoop loop_;
   Signals signals_;
   LocalOperator operator_;
   link::Server server_;
   std::map<int, LocalPod> pods_;  // Those that have not ended.
+  ProgressBar bar_;
   Status shown_{.attempt = 1};
   EventLoop::Handle deadline_timer_;
   EventLoop::Handle grace_timer_;
@@ -193,10 +202,10 @@ class Launcher {
 
 }  // namespace
 
-Status run_locally(Job job) {
+Status run_locally(Job job, const std::string& items_file) {
   job.uid = random_hex(16);
   job.spec.suspend = false;
-  return Launcher(std::move(job)).run();
+  return Launcher(std::move(job), items_file).run();
 }
 
 }  // namespace rankrun

@@ -84,12 +84,14 @@ int run(int argc, char** argv) {
 
   std::string manifest;
   const char* manifest_help = "A RankJob manifest, or - for standard input";
-  bool print_json = false;
+  RunOptions options;
   CLI::App* run = app.add_subcommand("run", "Run a job on this machine");
   RunRankFlags flags;
   CLI::Option* module = add_run_rank_flags(*run, flags);
   const CLI::Option* file = run->add_option("manifest", manifest, manifest_help)->excludes(module);
-  run->add_flag("--json", print_json, "Print the final status on standard output");
+  run->add_flag("--json", options.print_json, "Print the final status on standard output");
+  run->add_option("--junit", options.junit_path, "Write a test case for each item, or for the job")
+      ->type_name("FILE");
 
   CLI::App* validate = app.add_subcommand("validate", "Check a manifest without running it");
   validate->add_option("manifest", manifest, manifest_help)->required();
@@ -125,8 +127,8 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kSucceeded : kInvalid;
   }
-  if (*module) return run_command(flags, print_json);
-  if (run->parsed()) return run_command(manifest, print_json);
+  if (*module) return run_command(flags, options);
+  if (run->parsed()) return run_command(manifest, options);
   if (compile->parsed()) return compile_command(compile->remaining());
   if (validate->parsed()) return validate_command(manifest);
   if (plan->parsed()) return plan_command(manifest);

@@ -19,7 +19,7 @@ constexpr int kMostDrawnRanks = 64;
 
 class PlanPrinter {
  public:
-  explicit PlanPrinter(const Job& job) : job_(job), spec_(job.spec), bytes_(spec_.ranks) {}
+  explicit PlanPrinter(const Job& job) : job_(job), spec_(job.spec), bytes_(crew_size(spec_)) {}
 
   bool run() {
     print_mesh();
@@ -47,7 +47,7 @@ class PlanPrinter {
   }
 
   std::string name_of_file(const std::string& uri, const std::optional<std::string>& key) const {
-    return redact_uri(shared_uri(job_, uri)) + (key ? fmt::format(", key {:?}", *key) : "");
+    return redact_uri(shared_uri(job_, uri, item_)) + (key ? fmt::format(", key {:?}", *key) : "");
   }
 
   // The last axis runs across, and the others down.
@@ -59,13 +59,18 @@ class PlanPrinter {
     }
     fmt::print("{}: {} in {}, on the mesh {}\n", job_.name, counted(spec_.ranks, "rank"),
                counted(pod_count(spec_), "pod"), fmt::join(sizes, " x "));
-    if (spec_.ranks > kMostDrawnRanks) return;
+    if (spec_.items) {
+      fmt::print("{} for {} of {}; this is item {} in the first group\n",
+                 counted(spec_.items->count, "item"), counted(crew_count(spec_), "group"),
+                 counted(size_, "rank"), item_);
+    }
+    if (size_ > kMostDrawnRanks) return;
 
     Table grid{{""}};
     for (int column = 0; column < mesh_.shape.back(); ++column) {
       grid[0].push_back(fmt::format("{}={}", mesh_.axes.back(), column));
     }
-    for (int place = 0; place < spec_.ranks; ++place) {
+    for (int place = 0; place < size_; ++place) {
       const int rank = mesh_.ranks.empty() ? place : mesh_.ranks[place];
       const std::vector<int> coordinates = coordinates_of(mesh_, rank);
       if (coordinates.back() == 0) {
@@ -82,9 +87,9 @@ class PlanPrinter {
 
   void print_shards() const {
     Table table{{"RANK", "POD", "INPUT", "OUTPUT"}};
-    for (int rank = 0; rank < spec_.ranks; ++rank) {
-      table.push_back(row_of(rank, {redact_uri(input_uri(job_, rank).value_or("-")),
-                                    redact_uri(output_uri(job_, rank).value_or("-"))}));
+    for (int rank = 0; rank < size_; ++rank) {
+      table.push_back(row_of(rank, {redact_uri(input_uri(job_, rank, item_).value_or("-")),
+                                    redact_uri(output_uri(job_, rank, item_).value_or("-"))}));
     }
     fmt::print("\nshard files\n");
     print(table, "  ");
@@ -92,7 +97,7 @@ class PlanPrinter {
 
   Tensor type_of(const Argument& argument) {
     if (argument.zeros) return {dtype_named(argument.dtype).value(), *argument.zeros};
-    const storage::Uri uri(shared_uri(job_, argument.uri),
+    const storage::Uri uri(shared_uri(job_, argument.uri, item_),
                            std::filesystem::current_path().string());
     TensorFile& file = files_.try_emplace(uri.text(), uri).first->second;
     return file.type(file.find(argument.key), argument.dtype);
@@ -147,6 +152,8 @@ class PlanPrinter {
   const Job& job_;
   const Spec& spec_;
   const Mesh mesh_ = mesh_of(spec_);
+  const int size_ = crew_size(spec_);
+  const std::string item_ = spec_.items ? item_name(*spec_.items, 0) : "";
   std::vector<uint64_t> bytes_;  // By rank.
   std::map<std::string, TensorFile> files_;
 };

@@ -9,7 +9,7 @@
 
 namespace rankrun {
 
-void print(const Table& table, std::string_view indent) {
+void print(const Table& table, std::string_view indent, std::FILE* file) {
   Table shown = table;
   std::vector<size_t> widths;
   for (std::vector<std::string>& row : shown) {
@@ -26,7 +26,7 @@ void print(const Table& table, std::string_view indent) {
     for (size_t column = 0; const std::string& cell : row) {
       line += fmt::format("{:{}}  ", cell, widths[column++]);
     }
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+    fmt::print(file, "{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,8 +10,8 @@ namespace rankrun {
 
 using Table = std::vector<std::vector<std::string>>;
 
-// To standard output, in columns. A cell with control characters is quoted.
-void print(const Table& table, std::string_view indent = "");
+// In columns. A cell with control characters is quoted.
+void print(const Table& table, std::string_view indent = "", std::FILE* file = stdout);
 
 // "512 B", "1.5 MiB".
 std::string in_bytes(uint64_t count);

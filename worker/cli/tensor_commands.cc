@@ -125,7 +125,7 @@ int join_command(const ShardFlags& flags) {
   const auto staged = storage::stage_parts(uri, {random_hex(16)});
   PartWriter writer(uri, staged->handle());
   assembly.write(std::nullopt, shards, writer);
-  seal(*staged, writer.finish());
+  staged->adopt(seal(writer.finish()).receipts);
   staged->publish();
   say("joined {} into {}", counted(job->spec.ranks, "shard"), describe(joined.type));
   return kSucceeded;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
 #include <optional>
 
 #include "operator/base/error.h"
@@ -122,6 +123,7 @@ void define_context(nb::module_& module) {
       .def("start_mpi", start_mpi, Unlocked());
   module.def("context", current_context, nb::rv_policy::reference);
   module.def("environment", environment);
+  module.def("item", [] { return std::getenv("RANKRUN_ITEM"); });
 }
 
 }  // namespace rankrun

@@ -88,8 +88,8 @@ class PythonRuntime final : public Runtime {
     set_context(context);
     std::vector<std::tuple<size_t, std::string, std::string>> values;
     values.reserve(program.values.size());
-    for (const auto& [place, value] : program.values) {
-      values.emplace_back(place, name_of(value.kind), value.text);
+    for (const auto& [value, later] : program.values) {
+      values.emplace_back(later, name_of(value.kind), value.text);
     }
     return in_python(Reason::BadModule, [&] {
       return std::make_unique<PythonFunction>(

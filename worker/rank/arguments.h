@@ -1,20 +1,15 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "worker/rank/work.h"
 
 namespace rankrun {
 
-// What a rank's function is called with.
-struct Arguments {
-  std::vector<Tensor> tensors;          // In host memory.
-  std::map<size_t, PlainValue> values;  // By their place among all arguments.
-};
+// The tensors of the rank's shard, and then its part of spec.arguments. Each task may change its
+// own. An Error names the field or the file.
+std::vector<FetchedTensor> fetch_arguments(const Assignment& rank, const Task& task);
 
-// The tensors of the rank's shard, and then its part of spec.arguments. An Error names the field or
-// the file.
-Arguments fetch_arguments(const Assignment& task);
+std::vector<PlacedValue> plain_values(const Spec& spec);
 
 }  // namespace rankrun

@@ -3,12 +3,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
 
+#include "operator/api/uris.h"
 #include "worker/rank/local_files.h"
-#include "worker/rank/pod_cache.h"
 #include "worker/rank/programs.h"
 #include "worker/rank/work.h"
 #include "worker/rendezvous/socket.h"
@@ -60,51 +61,53 @@ int run_program(const std::string& path, const std::vector<std::string>& words, 
 class CommandWork final : public Work {
  public:
   explicit CommandWork(const Assignment& assignment)
-      : task_(assignment), spec_(assignment.setup.job.spec) {}
+      : rank_(assignment), spec_(assignment.setup.job.spec) {}
 
-  void meet() override {
-    task_.record.device = choose_device(spec_.device, task_.placement.host_rank);
-    set("PMI_FD", std::to_string(task_.pmi_fd));
-    set("PMI_RANK", std::to_string(task_.placement.rank));
-    set("PMI_SIZE", std::to_string(task_.placement.world_size));
+  void meet(RankRecord& record) override {
+    record.device = choose_device(spec_.device, rank_.placement.host_rank);
+    set("PMI_FD", std::to_string(rank_.pmi_fd));
+    set("PMI_RANK", std::to_string(rank_.placement.rank));
+    set("PMI_SIZE", std::to_string(rank_.placement.world_size));
   }
 
-  void fetch() override {
+  void fetch(Task& task) override {
+    if (!task.input || task.is_rehearsal) return;
+    task.input_path = cache_for(rank_, task, uri_of_rank(rank_, spec_.inputs))
+                          .file(*task.input, fmt::format("input-{}", rank_.placement.rank));
+  }
+
+  void load(Task& task) override {
+    if (task.is_rehearsal && std::ranges::any_of(spec_.files, has_item, &ExtraFile::uri)) return;
     ::unsetenv("RANKRUN_INPUT");
     ::unsetenv("RANKRUN_OUTPUT");
-    if (task_.input) {
-      const std::string place = fmt::format("input-{}", task_.placement.rank);
-      const PodCache cache(task_.setup.work_folder, task_.placement.attempt);
-      set("RANKRUN_INPUT", cache.file(*task_.input, place));
-    }
-    if (task_.output) {
-      output_ = fs::path(task_.scratch) / file_name_of(*task_.output);
+    if (task.input) set("RANKRUN_INPUT", task.input_path);
+    if (const auto& uri = task.output ? task.output : task.expected) {
+      output_ = fs::path(task.scratch) / "output" / file_name_of(*uri);
+      fs::create_directory(fs::path(output_).parent_path());
       set("RANKRUN_OUTPUT", output_);
     }
-  }
 
-  void load() override {
     const std::string& name = spec_.command.front();
     // spec.files has moved the working folder away from where other relative paths start.
     const bool is_elsewhere = name.contains('/') && !fs::exists(name);
     const char* search_path = std::getenv("PATH");
     program_ =
-        find_program(is_elsewhere ? (task_.setup.base_folder / fs::path(name)).string() : name,
+        find_program(is_elsewhere ? (rank_.setup.base_folder / fs::path(name)).string() : name,
                      search_path == nullptr ? "" : search_path, Reason::BadModule);
   }
 
-  Results call() override {
-    if (const int status = run_program(program_, spec_.command, task_.pmi_fd); status != 0) {
+  Results call(const Task& task) override {
+    if (const int status = run_program(program_, spec_.command, rank_.pmi_fd); status != 0) {
       Failure failure = failure_of(status);
       failure.message = "the command " + failure.message;
       if (failure.exit_code) failure.reason = Reason::FunctionError;
       throw WorkFailure{failure};
     }
-    if (!task_.output) return {};
+    if (output_.empty()) return {};
     if (!fs::is_regular_file(output_)) {
       throw Error(Reason::BadModule,
                   "the command ended without writing the file $RANKRUN_OUTPUT, for the output {}",
-                  task_.output->redacted());
+                  (task.output ? task.output : task.expected)->redacted());
     }
     return {.tensors = {map_file(output_)}, .is_file = true};
   }
@@ -112,7 +115,7 @@ class CommandWork final : public Work {
  private:
   static void set(const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); }
 
-  const Assignment& task_;
+  const Assignment& rank_;
   const Spec& spec_;
   std::string program_;
   std::string output_;

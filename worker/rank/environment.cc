@@ -39,13 +39,15 @@ bool may_read_other_ranks() {
 }
 
 void export_place(const Setup& setup, const Placement& placement) {
+  const Spec& spec = setup.job.spec;
   // Programs take LOCAL_RANK for their GPU's number, so there it follows how GPUs are dealt out.
-  const bool by_host = setup.single_machine && setup.job.spec.device == DeviceKind::Cuda;
+  const bool by_host = spec.device == DeviceKind::Cuda && (setup.single_machine || spec.items);
+  const int first_pod = pod_of_rank(spec, placement.crew * placement.world_size);
   set("RANK", placement.rank);
   set("WORLD_SIZE", placement.world_size);
   set("LOCAL_RANK", by_host ? placement.host_rank : placement.local_rank);
   set("LOCAL_WORLD_SIZE", by_host ? placement.host_size : placement.local_size);
-  set("GROUP_RANK", by_host ? 0 : setup.pod_index);
+  set("GROUP_RANK", by_host && setup.single_machine ? 0 : setup.pod_index - first_pod);
   set("RANKRUN_ATTEMPT", placement.attempt);
 }
 
@@ -72,10 +74,18 @@ std::vector<Fd> export_rank_variables(const Setup& setup, const Placement& place
   // nvFuser's server is the local rank 0 that finds "localhost" or its own host name here. It
   // crashes on a name that does not resolve, as a workstation's may not.
   const std::string own_name = setup.single_machine ? "localhost" : host_name();
-  set("NVFUSER_MASTER_ADDR", setup.pod_index == 0 ? own_name : master);
+  set("NVFUSER_MASTER_ADDR", placement.rank == placement.local_rank ? own_name : master);
   if (setup.single_machine) set("GLOO_SOCKET_IFNAME", "lo");
   if (!may_read_other_ranks()) ::setenv("MPIR_CVAR_CH4_CMA_ENABLE", "0", 0);
   return reserved;
+}
+
+void export_item(const std::string& item) {
+  if (item.empty()) {
+    ::unsetenv("RANKRUN_ITEM");
+  } else {
+    set("RANKRUN_ITEM", item);
+  }
 }
 
 }  // namespace rankrun

@@ -13,4 +13,7 @@ namespace rankrun {
 [[nodiscard]] std::vector<Fd> export_rank_variables(const Setup& setup, const Placement& placement,
                                                     Store& store);
 
+// Sets RANKRUN_ITEM, or removes it if there is none.
+void export_item(const std::string& item);
+
 }  // namespace rankrun

@@ -1,4 +1,6 @@
 #include <cstdio>
+#include <filesystem>
+#include <map>
 
 #include "operator/api/uris.h"
 #include "operator/base/crypto.h"
@@ -6,7 +8,6 @@
 #include "worker/collective/connect.h"
 #include "worker/rank/arguments.h"
 #include "worker/rank/local_files.h"
-#include "worker/rank/pod_cache.h"
 #include "worker/rank/standing_reporter.h"
 #include "worker/rank/timing.h"
 #include "worker/rank/work.h"
@@ -17,55 +18,66 @@ namespace {
 class ModuleWork final : public Work {
  public:
   ModuleWork(const Assignment& assignment, Runtime& runtime)
-      : task_(assignment),
-        job_(assignment.setup.job),
-        runtime_(runtime),
-        program_{.function = job_.spec.function,
-                 .output = task_.output                ? task_.output->redacted()
-                           : job_.spec.results.empty() ? ""
-                                                       : "spec.results",
-                 .scratch = task_.scratch,
-                 .driver = job_.spec.iree.driver} {}
+      : rank_(assignment), runtime_(runtime) {}
 
-  void meet() override {
-    device_ = bind_device(job_.spec.device, task_.placement.host_rank);
-    world_ = connect(*device_, {task_.placement, task_.link, task_.pmi_fd,
-                                std::chrono::seconds(job_.spec.start_deadline_seconds)});
-    context_.emplace(task_.placement, *device_, *world_, task_.pmi_fd, mesh_of(job_.spec));
-    if (world_->size() > 1) reporter_.emplace(world_->ledger(), task_.link);
-    task_.record.device = device_->description();
-    task_.record.transport = world_->transport();
+  void meet(RankRecord& record) override {
+    device_ = bind_device(spec_.device, rank_.placement.host_rank);
+    world_ = connect(*device_, {rank_.placement, rank_.link, rank_.pmi_fd,
+                                std::chrono::seconds(spec_.start_deadline_seconds)});
+    context_.emplace(rank_.placement, *device_, *world_, rank_.pmi_fd, mesh_of(spec_));
+    if (world_->size() > 1) reporter_.emplace(world_->ledger(), rank_.link);
+    record.device = device_->description();
+    record.transport = world_->transport();
   }
 
-  void fetch() override {
-    fetch_module();
-    for (const auto& [scope, uri] : job_.spec.iree.parameters) {
-      const std::string place = fmt::format("parameters-{}", program_.parameters.size());
-      program_.parameters.emplace_back(scope, cache_.file(locate(uri), place));
+  void fetch(Task& task) override {
+    const auto is_wanted = [&](const std::string& uri) {
+      return !task.is_rehearsal || !has_item(uri);
+    };
+    if (is_wanted(spec_.module)) fetch_module(task);
+    for (size_t index = 0; const auto& [scope, uri] : spec_.iree.parameters) {
+      const std::string name = fmt::format("parameters-{}", index++);
+      if (!is_wanted(uri)) continue;
+      task.parameters.emplace_back(
+          scope, cache_for(rank_, task, uri).file(locate(rank_, task, uri), name));
     }
-    auto [tensors, values] = fetch_arguments(task_);
-    arguments_ = std::move(tensors);
-    program_.values = std::move(values);
-    for (Tensor& argument : arguments_) argument = device_->to_device(argument);
+    task.arguments = fetch_arguments(rank_, task);
   }
 
-  void load() override {
+  void load(Task& task) override {
+    for (const FetchedTensor& argument : std::exchange(task.arguments, {})) {
+      arguments_.push_back(on_device(argument));
+    }
+    if (task.is_rehearsal) arguments_.clear();
+    if (task.is_rehearsal && program_varies()) return;
+
+    world_->ledger().set_returned(false);
+    Program program{.path = task.module_path,
+                    .function = function_of(rank_.setup.job, task.item),
+                    .output = destination_of(task),
+                    .scratch = has_item(spec_.module) ? task.scratch : rank_.scratch,
+                    .driver = spec_.iree.driver,
+                    .parameters = task.parameters,
+                    .values = plain_values(spec_)};
+    if (function_ && program == program_) return;
+    program_ = std::move(program);
+    function_.reset();
     try {
       function_ = runtime_.load(program_, *context_);
     } catch (const Error& error) {
-      throw error.within("module " + task_.record.module_uri);
+      throw error.within("module " + task.record.module_uri);
     }
   }
 
-  Results call() override {
+  Results call(const Task& task) override {
     // Timing comes after this call, and must spoil neither its results nor be spoilt by it.
-    const bool is_timed = job_.spec.benchmark.has_value();
+    const bool is_timed = spec_.benchmark.has_value();
     Results results =
         function_->call(is_timed ? copies(arguments_) : std::exchange(arguments_, {}));
     world_->wait();
     std::fflush(nullptr);
     if (program_.output.empty()) return {};
-    check_count(results);
+    if (task.output || !spec_.results.empty()) check_count(results);
     for (Tensor& result : results.tensors) {
       result =
           is_timed && result.device == DeviceKind::Cpu ? copy(result) : device_->to_host(result);
@@ -73,8 +85,8 @@ class ModuleWork final : public Work {
     return results;
   }
 
-  void benchmark() override {
-    task_.record.samples = time_function(*function_, arguments_, *job_.spec.benchmark, *context_);
+  Samples benchmark() override {
+    return time_function(*function_, std::exchange(arguments_, {}), *spec_.benchmark, *context_);
   }
 
   void end_calls() override {
@@ -86,13 +98,33 @@ class ModuleWork final : public Work {
 
   void finish() override {
     world_->ledger().set_returned(false);
-    function_->finish();
+    if (function_) function_->finish();
     world_->finish();
   }
 
  private:
-  storage::Uri locate(const std::string& uri) const {
-    return {shared_uri(job_, uri), task_.setup.base_folder};
+  bool program_varies() const {
+    return has_item(spec_.module) || function_has_item(spec_) ||
+           std::ranges::any_of(spec_.iree.parameters, has_item, &IreeParameters::uri) ||
+           std::ranges::any_of(spec_.files, has_item, &ExtraFile::uri);
+  }
+
+  // A function that serves many items knows only the kind of file that it writes.
+  std::string destination_of(const Task& task) const {
+    if (!spec_.results.empty()) return "spec.results";
+    const auto& uri = task.output ? task.output : task.expected;
+    if (!uri) return "";
+    return spec_.items ? "*" + std::filesystem::path(uri->redacted()).extension().string()
+                       : uri->redacted();
+  }
+
+  // What all items share crosses to the GPU once, and each item gets a copy that it may change.
+  Tensor on_device(const FetchedTensor& argument) {
+    if (!argument.shared_as || spec_.device == DeviceKind::Cpu)
+      return device_->to_device(argument.tensor);
+    const auto [kept, is_new] = shared_on_gpu_.try_emplace(*argument.shared_as);
+    if (is_new) kept->second = device_->to_device(argument.tensor);
+    return copy(kept->second);
   }
 
   void check_count(const Results& results) const {
@@ -100,31 +132,33 @@ class ModuleWork final : public Work {
       throw Error(Reason::BadModule, "the function {} returned nothing to write to {}",
                   program_.function, program_.output);
     }
-    const size_t wanted = job_.spec.results.size();
-    if (task_.output || (!results.is_file && results.tensors.size() == wanted)) return;
+    const size_t wanted = spec_.results.size();
+    if (wanted == 0 || (!results.is_file && results.tensors.size() == wanted)) return;
     throw Error(Reason::BadModule,
                 "the function {} gave {}, but spec.results lists {}; an entry {{}} discards one",
                 program_.function,
                 results.is_file ? "bytes" : counted(std::ssize(results.tensors), "result"), wanted);
   }
 
-  void fetch_module() {
-    RankRecord& record = task_.record;
-    const storage::Uri uri = locate(job_.spec.module);
+  void fetch_module(Task& task) {
+    RankRecord& record = task.record;
+    const storage::Uri uri = locate(rank_, task, spec_.module);
     record.module_uri = uri.redacted();
     try {
-      program_.path = cache_.file(uri, "module");
+      task.module_path = cache_for(rank_, task, spec_.module).file(uri, "module");
     } catch (const Error& error) {
       throw Error(error.reason() == Reason::BadInput ? Reason::BadModule : error.reason(),
                   "module: {}", error.what());
     }
 
-    const Tensor bytes = map_file(program_.path);
-    record.module_sha256 = sha256({reinterpret_cast<char*>(bytes.data.get()), bytes.byte_count()});
-    const std::string& expected = job_.spec.module_sha256;
-    if (!expected.empty() && record.module_sha256 != expected) {
+    if (digest_.empty() || has_item(spec_.module)) {
+      const Tensor bytes = map_file(task.module_path);
+      digest_ = sha256({reinterpret_cast<char*>(bytes.data.get()), bytes.byte_count()});
+    }
+    record.module_sha256 = digest_;
+    if (!spec_.module_sha256.empty() && digest_ != spec_.module_sha256) {
       throw Error(Reason::BadModule, "module {} has the SHA-256 {}, but spec.moduleSha256 is {}",
-                  record.module_uri, record.module_sha256, expected);
+                  record.module_uri, digest_, spec_.module_sha256);
     }
   }
 
@@ -140,16 +174,17 @@ class ModuleWork final : public Work {
     return tensors;
   }
 
-  const Assignment& task_;
-  const Job& job_;
+  const Assignment& rank_;
+  const Spec& spec_ = rank_.setup.job.spec;
   Runtime& runtime_;
-  const PodCache cache_{task_.setup.work_folder, task_.placement.attempt};
-  Program program_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<Communicator> world_;
   std::optional<StandingReporter> reporter_;
   std::optional<RankContext> context_;
+  std::string digest_;  // Only fetch() uses it.
+  std::map<int, Tensor> shared_on_gpu_;
   std::vector<Tensor> arguments_;
+  Program program_;
   std::unique_ptr<Function> function_;
 };
 

@@ -1,8 +1,6 @@
 #include "worker/rank/publication.h"
 
-#include "worker/storage/checksum.h"
 #include "worker/storage/network.h"
-#include "worker/storage/ranges.h"
 
 namespace rankrun {
 
@@ -11,17 +9,20 @@ void Publication::fence(const storage::Uri& uri) {
   fenced_.push_back(uri);
 }
 
-OutputRecord Publication::stage_file(const storage::Uri& uri, std::unique_ptr<EncodedFile> file) {
+void Publication::take(const storage::Uri& uri, std::unique_ptr<EncodedFile> file) {
   const EncodedFile& kept = *files_.emplace_back(std::move(file));
   outputs_.push_back(stage(uri, kept.pieces()));
-  return {uri.redacted(), storage::total_size(kept.pieces()), storage::checksum(kept.pieces()),
-          kept.tensors()};
 }
 
-storage::Staged& Publication::stage_parts(const storage::Uri& uri) {
+std::string Publication::begin_parts(const storage::Uri& uri) {
   storage::Staged& staged = *outputs_.emplace_back(storage::stage_parts(uri, writer_));
   link_.send({Kind::Staging, {uri.text(), staged.handle()}});
-  return staged;
+  in_parts_[uri.text()] = &staged;
+  return staged.handle();
+}
+
+void Publication::adopt(const storage::Uri& uri, const std::vector<std::string>& receipts) {
+  in_parts_.at(uri.text())->adopt(receipts);
 }
 
 void Publication::add_report(const storage::Uri& uri, std::string text) {

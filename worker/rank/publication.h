@@ -1,14 +1,13 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "worker/rank/report.h"
+#include "worker/rank/outbox.h"
 #include "worker/rank/supervisor_link.h"
-#include "worker/sharding/encoded_file.h"
-#include "worker/storage/storage.h"
 
 namespace rankrun {
 
@@ -16,7 +15,7 @@ namespace rankrun {
 // staged all it has and the operator has granted the commit; then the old report goes, the outputs
 // appear, and the new report comes last. The supervisor learns of all staging, to sweep it up after
 // a failure.
-class Publication {
+class Publication final : public Outbox {
  public:
   Publication(SupervisorLink& link, storage::Writer writer)
       : link_(link), writer_(std::move(writer)) {}
@@ -25,10 +24,8 @@ class Publication {
   // was cut off has nothing left to publish.
   void fence(const storage::Uri& uri);
 
-  OutputRecord stage_file(const storage::Uri& uri, std::unique_ptr<EncodedFile> file);
-
-  // The caller has the parts written and adopted before publish().
-  storage::Staged& stage_parts(const storage::Uri& uri);
+  std::string begin_parts(const storage::Uri& uri) override;
+  void adopt(const storage::Uri& uri, const std::vector<std::string>& receipts) override;
 
   void add_report(const storage::Uri& uri, std::string text);
 
@@ -36,6 +33,7 @@ class Publication {
   void publish();
 
  private:
+  void take(const storage::Uri& uri, std::unique_ptr<EncodedFile> file) override;
   std::unique_ptr<storage::Staged> stage(const storage::Uri& uri, storage::Pieces pieces);
   void sweep() const;
 
@@ -44,6 +42,7 @@ class Publication {
   std::vector<storage::Uri> fenced_;
   std::vector<std::unique_ptr<EncodedFile>> files_;
   std::vector<std::unique_ptr<storage::Staged>> outputs_;
+  std::map<std::string, storage::Staged*> in_parts_;  // By URI.
   std::optional<storage::Uri> report_uri_;
   std::string report_text_;
 };

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "operator/api/uris.h"
+#include "operator/base/text.h"
 #include "worker/storage/checksum.h"
 
 namespace rankrun {
@@ -30,10 +32,65 @@ Ordered output_entry(const OutputRecord& output) {
           {"tensors", tensors}};
 }
 
+Ordered heading(const Job& job, int attempt) {
+  return {{"formatVersion", kFormatVersion},
+          {"job", {{"name", job.name}, {"uid", job.uid}}},
+          {"attempt", attempt}};
+}
+
+// Adds what the ranks' records say to `json`.
+Summary join_records(const Spec& spec, std::span<const std::string> records, Ordered& json) {
+  Summary summary;
+  const Ordered first = Ordered::parse(records.front());
+  std::vector<std::vector<double>> samples;
+  std::vector<int> also_wrong;
+  Ordered ranks = Ordered::array();
+  Ordered outputs = Ordered::array();
+  for (const std::string& text : records) {
+    const Ordered record = Ordered::parse(text);
+    if (record.at("module") != first.at("module")) {
+      throw Error(Reason::BadModule,
+                  "module {} is not the same file for ranks 0 and {}: it changed while the job "
+                  "started, or differs between nodes",
+                  first.at("module").at("uri").get<std::string>(), ranks.size());
+    }
+    for (const auto& [stage, seconds] : record.at("rank").at("timings").get<Timings>()) {
+      summary.timings[stage] = std::max(summary.timings[stage], seconds);
+    }
+    if (spec.benchmark) samples.push_back(record.at("rank").at("samples"));
+    if (record.contains("mismatch") && summary.failure) also_wrong.push_back(std::ssize(ranks));
+    if (record.contains("mismatch") && !summary.failure)
+      summary.failure = Json(record.at("mismatch")).get<Failure>();
+    ranks.push_back(record.at("rank"));
+    for (const Ordered& output : record.at("outputs")) outputs.push_back(output);
+  }
+  if (!also_wrong.empty()) summary.failure->message += "; also wrong: " + name_ranks(also_wrong);
+
+  if (spec.command.empty()) {
+    json["module"] = first.at("module");
+    json["transport"] = first.at("transport");
+  }
+  if (spec.benchmark) {
+    summary.benchmark = summarise(first.at("number"), std::move(samples));
+    json["benchmark"] = Json(*summary.benchmark);
+    json["benchmark"].erase("samples");
+  }
+  json["outputs"] = std::move(outputs);
+  json["ranks"] = std::move(ranks);
+  return summary;
+}
+
 }  // namespace
 
+std::optional<storage::Uri> locate_report(const Setup& setup) {
+  return report_uri(setup.job).transform(
+      [&](const std::string& uri) { return storage::Uri(uri, setup.base_folder); });
+}
+
 std::string encode(const RankRecord& record) {
-  Ordered json = {{"module", record.module_sha256},
+  Ordered json = {{"module", {{"uri", record.module_uri}, {"sha256", record.module_sha256}}},
+                  {"transport", record.transport},
+                  {"number", record.samples.number},
                   {"rank",
                    {{"rank", record.rank},
                     {"pod", record.pod},
@@ -41,6 +98,7 @@ std::string encode(const RankRecord& record) {
                     {"device", record.device},
                     {"timings", record.timings}}}};
   if (!record.samples.seconds.empty()) json["rank"]["samples"] = record.samples.seconds;
+  if (record.mismatch) json["mismatch"] = Json(*record.mismatch);
   Ordered& outputs = json["outputs"] = Ordered::array();
   for (const OutputRecord& output : record.outputs) {
     outputs.push_back(record.has_results ? Ordered::object() : Ordered{{"rank", record.rank}});
@@ -49,44 +107,53 @@ std::string encode(const RankRecord& record) {
   return dump(json, -1);
 }
 
-Report make_report(const Job& job, int attempt, const RankRecord& first,
-                   std::span<const std::string> records) {
-  Report report;
-  std::vector<std::vector<double>> samples;
-  Ordered ranks = Ordered::array();
-  Ordered outputs = Ordered::array();
-  for (const std::string& text : records) {
-    const Ordered record = Ordered::parse(text);
-    if (record.at("module") != first.module_sha256) {
-      throw Error(Reason::BadModule,
-                  "module {} is not the same file for ranks 0 and {}: it changed while the job "
-                  "started, or differs between nodes",
-                  first.module_uri, ranks.size());
-    }
-    for (const auto& [stage, seconds] : record.at("rank").at("timings").get<Timings>()) {
-      report.slowest[stage] = std::max(report.slowest[stage], seconds);
-    }
-    if (job.spec.benchmark) samples.push_back(record.at("rank").at("samples"));
-    ranks.push_back(record.at("rank"));
-    for (const Ordered& output : record.at("outputs")) outputs.push_back(output);
-  }
+std::string with_timing(const std::string& record, const std::string& stage, double seconds) {
+  Ordered json = Ordered::parse(record);
+  json["rank"]["timings"][stage] = seconds;
+  return dump(json, -1);
+}
 
-  Ordered json = {{"formatVersion", kFormatVersion},
-                  {"job", {{"name", job.name}, {"uid", job.uid}}},
-                  {"attempt", attempt}};
-  if (job.spec.command.empty()) {
-    json["module"] = {{"uri", first.module_uri}, {"sha256", first.module_sha256}};
-    json["transport"] = first.transport;
+Report make_report(const Job& job, int attempt, std::span<const std::string> records) {
+  Ordered json = heading(job, attempt);
+  Summary summary = join_records(job.spec, records, json);
+  if (summary.failure) json["failure"] = Json(*summary.failure);
+  return {dump(json, 2) + '\n', std::move(summary)};
+}
+
+std::string item_entry(const Job& job, int attempt, const ItemOutcome& outcome) {
+  Ordered json = {{"index", outcome.item},
+                  {"name", item_name(*job.spec.items, outcome.item)},
+                  {"outcome", !outcome.is_final ? "Retried"
+                              : outcome.failure ? "Failed"
+                                                : "Succeeded"},
+                  {"tries", outcome.tries},
+                  {"attempt", attempt},
+                  {"group", outcome.crew}};
+  if (outcome.failure) json["failure"] = Json(*outcome.failure);
+  if (!outcome.records.empty()) {
+    const Timings timings = join_records(job.spec, outcome.records, json).timings;
+    json["timings"] = timings;
   }
-  if (job.spec.benchmark) {
-    report.benchmark = summarise(first.samples.number, std::move(samples));
-    json["benchmark"] = Json(*report.benchmark);
-    json["benchmark"].erase("samples");
+  return dump(json, -1);
+}
+
+// An item to a line. A million of them would not fit in memory as a tree.
+std::string make_items_report(const Job& job, int attempt, std::span<const std::string> entries,
+                              const std::optional<Failure>& failure) {
+  Ordered json = heading(job, attempt);
+  if (failure) json["failure"] = Json(*failure);
+  std::string text = dump(json, 2);
+  text.replace(text.size() - 2, 2, ",\n  \"items\": [");
+  for (int index = 0; const std::string& entry : entries) {
+    text += index == 0 ? "\n    " : ",\n    ";
+    text += !entry.empty() ? entry
+                           : dump({{"index", index},
+                                   {"name", item_name(*job.spec.items, index)},
+                                   {"outcome", "NotRun"}},
+                                  -1);
+    ++index;
   }
-  json["outputs"] = std::move(outputs);
-  json["ranks"] = std::move(ranks);
-  report.text = dump(json, 2) + '\n';
-  return report;
+  return std::move(text) + "\n  ]\n}\n";
 }
 
 }  // namespace rankrun

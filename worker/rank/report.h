@@ -5,13 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "operator/api/job.h"
-#include "operator/api/status.h"
+#include "worker/rank/setup.h"
 #include "worker/rank/timing.h"
+#include "worker/rendezvous/item_messages.h"
+#include "worker/storage/storage.h"
 #include "worker/tensor/file_layout.h"
 
 // The job's report. docs/report.md gives its format.
 namespace rankrun {
+
+std::optional<storage::Uri> locate_report(const Setup& setup);
 
 struct OutputRecord {
   std::string uri;  // Redacted.
@@ -33,19 +36,27 @@ struct RankRecord {
   Samples samples;
   std::vector<OutputRecord> outputs;  // Its own, or on rank 0 the job's results.
   bool has_results = false;
+  std::optional<Failure> mismatch;
 };
 
 std::string encode(const RankRecord& record);
 
+// An encoded record with one more stage.
+std::string with_timing(const std::string& record, const std::string& stage, double seconds);
+
 struct Report {
   std::string text;
-  Timings slowest;  // For each stage, the longest time of any rank.
-  std::optional<BenchmarkResult> benchmark;
+  Summary summary;  // Its timings are each stage's longest.
 };
 
-// Joins every rank's encoded record; `first` is rank 0's. Throws BadModule if the ranks did not run
-// the same module.
-Report make_report(const Job& job, int attempt, const RankRecord& first,
-                   std::span<const std::string> records);
+// Joins every rank's encoded record. Throws BadModule if the ranks did not run the same module.
+Report make_report(const Job& job, int attempt, std::span<const std::string> records);
+
+// One line of JSON for a try of an item: an element of the report's `items`, if it is the last.
+std::string item_entry(const Job& job, int attempt, const ItemOutcome& outcome);
+
+// `entries` are by item, and empty for one that has not ended.
+std::string make_items_report(const Job& job, int attempt, std::span<const std::string> entries,
+                              const std::optional<Failure>& failure);
 
 }  // namespace rankrun

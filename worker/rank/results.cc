@@ -15,8 +15,6 @@ std::string pack(std::vector<std::string> fields) {
   return encode(Message{.fields = std::move(fields)});
 }
 
-Message unpack(std::string_view bytes) { return take_message(bytes, kMaxMessageBytes).value(); }
-
 // Bytes cross between ranks as the function's own messages do: on CUDA, through the GPUs.
 class WorldCourier final : public Courier {
  public:
@@ -60,29 +58,30 @@ class WorldCourier final : public Courier {
 
 class ResultStager {
  public:
-  ResultStager(const Assignment& task, Communicator& world, const std::vector<Tensor>& results,
-               Publication& publication)
-      : task_(task), world_(world), results_(results), publication_(publication) {}
+  ResultStager(const Assignment& rank, std::string_view item, Communicator& world,
+               const std::vector<Tensor>& results, Outbox& outbox)
+      : rank_(rank),
+        files_(result_files(rank.setup.job, item)),
+        world_(world),
+        results_(results),
+        outbox_(outbox) {}
 
   std::vector<OutputRecord> run() {
-    const std::vector<ResultFile> files = result_files(task_.setup.job);
-    const std::vector<std::string> facts = task_.link.pass(Barrier::Gather, own_facts());
+    const std::vector<std::string> facts = rank_.link.pass(Barrier::Gather, own_facts());
     if (is_first_) share_wholes(facts);
-    std::vector<storage::Staged*> staging(files.size());
-    for (size_t index = 0; is_first_ && index < files.size(); ++index) {
-      if (!is_spread(files[index])) continue;
-      staging[index] = &publication_.stage_parts(locate(files[index]));
-      task_.link.put(fmt::format("staging-{}", index), staging[index]->handle());
+    for (size_t index = 0; is_first_ && index < files_.size(); ++index) {
+      if (!is_spread(files_[index])) continue;
+      rank_.link.put(fmt::format("staging-{}", index), outbox_.begin_parts(locate(files_[index])));
     }
-    task_.link.barrier();
+    rank_.link.barrier();
 
     std::vector<OutputRecord> records;
-    for (size_t index = 0; index < files.size(); ++index) {
-      if (is_spread(files[index])) {
-        const std::string handle = task_.link.get(fmt::format("staging-{}", index));
-        records.push_back(assemble(files[index], handle, staging[index]));
+    for (size_t index = 0; index < files_.size(); ++index) {
+      if (is_spread(files_[index])) {
+        const std::string handle = rank_.link.get(fmt::format("staging-{}", index));
+        records.push_back(assemble(files_[index], handle));
       } else if (is_first_) {
-        records.push_back(stage_whole(files[index]));
+        records.push_back(stage_whole(files_[index]));
       }
     }
     if (!is_first_) records.clear();
@@ -90,10 +89,11 @@ class ResultStager {
   }
 
  private:
-  storage::Uri locate(const ResultFile& file) const { return {file.uri, task_.setup.base_folder}; }
+  storage::Uri locate(const ResultFile& file) const { return {file.uri, rank_.setup.base_folder}; }
 
   bool is_spread(const ResultFile& file) const {
-    return std::ranges::any_of(file.results, [&](size_t i) { return !wanted_[i].shard.empty(); });
+    return world_.size() > 1 &&
+           std::ranges::any_of(file.results, [&](size_t i) { return !wanted_[i].shard.empty(); });
   }
 
   std::string own_facts() const {
@@ -111,7 +111,7 @@ class ResultStager {
 
   void share_wholes(const std::vector<std::string>& facts) const {
     std::vector<Message> by_rank(facts.size());
-    std::ranges::transform(facts, by_rank.begin(), unpack);
+    std::ranges::transform(facts, by_rank.begin(), decode_message);
     for (size_t index = 0; index < wanted_.size(); ++index) {
       if (wanted_[index].uri.empty()) continue;
       std::vector<ShardFacts> shards;
@@ -122,7 +122,7 @@ class ResultStager {
       const Joined joined = join(index, shards);
       std::vector<std::string> fields{encode_type(joined.type)};
       for (const Shape& extents : joined.extents) fields.push_back(encode_shape(extents));
-      task_.link.put(fmt::format("result-{}", index), pack(std::move(fields)));
+      rank_.link.put(fmt::format("result-{}", index), pack(std::move(fields)));
     }
   }
 
@@ -135,7 +135,7 @@ class ResultStager {
   }
 
   SpreadTensor spread_tensor(size_t index) const {
-    const Message whole = unpack(task_.link.get(fmt::format("result-{}", index)));
+    const Message whole = decode_message(rank_.link.get(fmt::format("result-{}", index)));
     SpreadTensor tensor{wanted_[index].key, wanted_[index].shard, {decode_type(whole.field(0))}};
     for (size_t field = 1; field < whole.fields.size(); ++field) {
       tensor.joined.extents.push_back(decode_shape(whole.field(field)));
@@ -148,13 +148,12 @@ class ResultStager {
     tensors.reserve(file.results.size());
     for (const size_t index : file.results)
       tensors.push_back({wanted_[index].key, results_[index]});
-    return publication_.stage_file(
-        locate(file), std::make_unique<EncodedFile>(format_of(file.uri), std::move(tensors)));
+    return outbox_.put(locate(file),
+                       std::make_unique<EncodedFile>(format_of(file.uri), std::move(tensors)));
   }
 
   // Only rank 0 has the staging, and only its record is whole.
-  OutputRecord assemble(const ResultFile& file, const std::string& handle,
-                        storage::Staged* staging) const {
+  OutputRecord assemble(const ResultFile& file, const std::string& handle) const {
     std::vector<SpreadTensor> tensors;
     std::vector<Tensor> shards;
     for (const size_t index : file.results) {
@@ -164,7 +163,7 @@ class ResultStager {
     const Assembly assembly(format_of(file.uri), mesh_, tensors);
     WorldCourier courier(world_, std::move(shards));
     PartWriter writer(locate(file), handle);
-    assembly.write(task_.placement.rank, courier, writer);
+    assembly.write(rank_.placement.rank, courier, writer);
 
     std::vector<std::string> fields;
     for (const auto& [index, size, crc, receipt] : writer.finish()) {
@@ -172,33 +171,35 @@ class ResultStager {
       fields.insert(fields.end(), {encode_shape(numbers), receipt});
     }
     std::vector<WrittenPart> parts;
-    for (const std::string& bytes : task_.link.pass(Barrier::Gather, pack(std::move(fields)))) {
-      const Message rank = unpack(bytes);
+    for (const std::string& bytes : rank_.link.pass(Barrier::Gather, pack(std::move(fields)))) {
+      const Message rank = decode_message(bytes);
       for (size_t field = 0; field < rank.fields.size(); field += 2) {
         const Shape numbers = decode_shape(rank.field(field));
         parts.emplace_back(numbers.at(0), numbers.at(1), numbers.at(2), rank.field(field + 1));
       }
     }
-    if (staging == nullptr) return {};
-    const auto [size, checksum] = seal(*staging, std::move(parts));
+    if (!is_first_) return {};
+    const auto [size, checksum, receipts] = seal(std::move(parts));
+    outbox_.adopt(locate(file), receipts);
     return {locate(file).redacted(), size, checksum, assembly.tensors()};
   }
 
-  const Assignment& task_;
+  const Assignment& rank_;
+  const std::vector<ResultFile> files_;
   Communicator& world_;
   const std::vector<Tensor>& results_;
-  Publication& publication_;
-  const std::vector<Result>& wanted_ = task_.setup.job.spec.results;
-  const Mesh mesh_ = mesh_of(task_.setup.job.spec);
-  const bool is_first_ = task_.placement.rank == 0;
+  Outbox& outbox_;
+  const std::vector<Result>& wanted_ = rank_.setup.job.spec.results;
+  const Mesh mesh_ = mesh_of(rank_.setup.job.spec);
+  const bool is_first_ = rank_.placement.rank == 0;
 };
 
 }  // namespace
 
-std::vector<OutputRecord> stage_results(const Assignment& task, Communicator& world,
-                                        const std::vector<Tensor>& results,
-                                        Publication& publication) {
-  return ResultStager(task, world, results, publication).run();
+std::vector<OutputRecord> stage_results(const Assignment& rank, std::string_view item,
+                                        Communicator& world, const std::vector<Tensor>& results,
+                                        Outbox& outbox) {
+  return ResultStager(rank, item, world, results, outbox).run();
 }
 
 }  // namespace rankrun

@@ -5,17 +5,20 @@
 namespace rankrun {
 
 Placement place(const Setup& setup, int rank, int attempt) {
-  const int world_size = setup.job.spec.ranks;
-  const RankRange pod = ranks_of_pod(setup.job.spec, setup.pod_index);
-  const RankRange host = setup.single_machine ? RankRange{0, world_size} : pod;
-  return {.rank = rank,
+  const Spec& spec = setup.job.spec;
+  const int world_size = crew_size(spec);
+  const RankRange pod = ranks_of_crew_in_pod(spec, rank / world_size, setup.pod_index);
+  const RankRange host =
+      setup.single_machine ? RankRange{0, spec.ranks} : ranks_of_pod(spec, setup.pod_index);
+  return {.rank = rank % world_size,
           .world_size = world_size,
           .attempt = attempt,
           .local_rank = rank - pod.first,
           .local_size = pod.count,
           .host_rank = rank - host.first,
           .host_size = host.count,
-          .single_machine = setup.single_machine};
+          .single_machine = setup.single_machine,
+          .crew = rank / world_size};
 }
 
 // Not JSON, since a folder's name can be any bytes.
@@ -26,7 +29,7 @@ std::string encode(const Setup& setup) {
 }
 
 Setup decode_setup(std::string_view text) {
-  const Message message = take_message(text, kMaxMessageBytes).value();
+  const Message message = decode_message(text);
   return {.job = decode_worker_job(message.field(0)),
           .pod_index = message.number(1),
           .pod_name = message.field(2),

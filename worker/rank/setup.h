@@ -20,7 +20,7 @@ struct Setup {
   bool single_machine = false;
 };
 
-// Where one of the pod's ranks stands.
+// Where one of the pod's ranks stands. `rank` is among all of the job's.
 Placement place(const Setup& setup, int rank, int attempt);
 
 std::string encode(const Setup& setup);

@@ -1,18 +1,13 @@
 #include "worker/rank/standing_reporter.h"
 
-#include <csignal>
+#include "worker/rank/signals_held.h"
 
 namespace rankrun {
 
 StandingReporter::StandingReporter(Ledger& ledger, SupervisorLink& link)
     : ledger_(ledger), link_(link) {
-  // Signals are for the function's threads.
-  sigset_t all;
-  sigset_t own;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &own);
+  const SignalsHeld for_the_function;
   thread_ = std::jthread([this](const std::stop_token& stop) { repeat(stop); });
-  ::pthread_sigmask(SIG_SETMASK, &own, nullptr);
 }
 
 void StandingReporter::report() {

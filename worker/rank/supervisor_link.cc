@@ -7,8 +7,8 @@
 namespace rankrun {
 
 void SupervisorLink::send(const Message& message) {
-  const std::lock_guard lock(sending_);
-  if (!write_all(socket_.get(), encode(message))) checked(-1, "reach the supervisor");
+  const std::string bytes = encode(message);
+  send_bytes(std::as_bytes(std::span(bytes)));
 }
 
 Message SupervisorLink::receive() {
@@ -19,10 +19,27 @@ Message SupervisorLink::receive() {
       return std::move(*message);
     }
     std::array<char, 65536> block;
-    const ssize_t count = TEMP_FAILURE_RETRY(::read(socket_.get(), block.data(), block.size()));
-    if (count <= 0) throw Error(Reason::SystemError, "the supervisor is gone");
-    received_.append(block.data(), count);
+    received_.append(block.data(), read_some(std::as_writable_bytes(std::span(block))));
   }
+}
+
+void SupervisorLink::send_bytes(std::span<const std::byte> bytes) {
+  const std::lock_guard lock(sending_);
+  if (!write_all(socket_.get(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()})) {
+    checked(-1, "reach the supervisor");
+  }
+}
+
+void SupervisorLink::receive_bytes(std::span<std::byte> into) {
+  const size_t held = received_.copy(reinterpret_cast<char*>(into.data()), into.size());
+  received_.erase(0, held);
+  for (into = into.subspan(held); !into.empty();) into = into.subspan(read_some(into));
+}
+
+size_t SupervisorLink::read_some(std::span<std::byte> into) {
+  const ssize_t count = TEMP_FAILURE_RETRY(::read(socket_.get(), into.data(), into.size()));
+  if (count <= 0) throw Error(Reason::SystemError, "the supervisor is gone");
+  return count;
 }
 
 std::vector<std::string> SupervisorLink::pass(Barrier barrier, std::string contribution) {

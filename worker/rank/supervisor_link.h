@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,14 +11,18 @@
 
 namespace rankrun {
 
-// A rank's blocking connection to its supervisor. Any thread may send; all else is for one thread
-// at a time. Every call throws SystemError if the supervisor is gone.
+// A blocking connection to the supervisor, or between a rank and its porter. Any thread may send;
+// all else is for one thread at a time. Every call throws SystemError if the supervisor is gone.
 class SupervisorLink final : public Store {
  public:
   explicit SupervisorLink(Fd socket) : socket_(std::move(socket)) {}
 
   void send(const Message& message);
   Message receive();
+
+  // Bytes that are in no message, as a rank and its porter exchange them.
+  void send_bytes(std::span<const std::byte> bytes);
+  void receive_bytes(std::span<std::byte> into);
 
   // Waits for all ranks. After Barrier::Gather, rank 0 gets their contributions in order.
   std::vector<std::string> pass(Barrier barrier, std::string contribution = {});
@@ -27,6 +32,8 @@ class SupervisorLink final : public Store {
   std::string get(const std::string& key) override;
 
  private:
+  size_t read_some(std::span<std::byte> into);
+
   Fd socket_;
   std::mutex sending_;
   std::string received_;

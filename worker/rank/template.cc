@@ -11,10 +11,13 @@
 #include <cstdio>
 #include <map>
 
+#include "worker/rank/items/keeper.h"
+#include "worker/rank/items/porter.h"
 #include "worker/rank/programs.h"
 #include "worker/rank/rank.h"
 #include "worker/rank/sweeper.h"
 #include "worker/rank/template_channel.h"
+#include "worker/rank/work.h"
 
 namespace rankrun {
 namespace {
@@ -55,6 +58,8 @@ class Template {
       if (!order) return;
       if (order->task == Order::Task::Signal) {
         signal_children(order->signal);
+      } else if (order->task == Order::Task::KillCrew) {
+        kill_crew(order->placement.crew);
       } else {
         start(*order, descriptors);
       }
@@ -79,14 +84,39 @@ class Template {
     SupervisorLink link(std::move(descriptors.at(0)));
     if (order.task == Order::Task::StartSweeper) {
       run_sweeper(link);
+    } else if (order.task != Order::Task::StartRank) {
+      help(order, link, descriptors);
     } else {
       ::dup2(descriptors.at(2).get(), STDOUT_FILENO);
       ::dup2(descriptors.at(2).get(), STDERR_FILENO);
       std::setvbuf(stdout, nullptr, _IOLBF, 0);
-      run_rank(setup_, order.placement, runtime_, link, descriptors.at(1).get());
+      descriptors.resize(4);
+      run_rank(setup_, order.placement, runtime_, link, descriptors[1].get(),
+               std::move(descriptors[3]));
     }
     std::fflush(nullptr);
     ::_exit(0);
+  }
+
+  // A pod's SIGTERM is for the ranks: what they have finished is still delivered and recorded.
+  void help(const Order& order, SupervisorLink& link, std::vector<Fd>& descriptors) const try {
+    std::signal(SIGTERM, SIG_IGN);
+    std::signal(SIGPIPE, SIG_IGN);
+    if (order.task == Order::Task::StartKeeper) {
+      run_keeper(setup_, order.placement.attempt, link);
+    } else {
+      run_porter(setup_, order.placement, link, std::move(descriptors.at(1)));
+    }
+    link.send({Kind::Leaving});
+  } catch (...) {
+    link.send(current_failure());
+  }
+
+  void kill_crew(int crew) const {
+    for (const auto& [pid, child] : children_) {
+      const auto& [task, placement, signal] = child.order;
+      if (task == Order::Task::StartRank && placement.crew == crew) ::kill(-pid, SIGKILL);
+    }
   }
 
   void signal_children(int signal) const {
@@ -116,7 +146,7 @@ class Template {
 
   void report(const Order& order, int wait_status) const {
     if (order.task != Order::Task::StartRank) return;
-    send_exit(channel_.get(), {order.placement.attempt, order.placement.rank, wait_status});
+    send_exit(channel_.get(), {order.placement, wait_status});
   }
 
   static Setup read_setup() {

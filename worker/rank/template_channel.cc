@@ -10,7 +10,7 @@
 namespace rankrun {
 namespace {
 
-constexpr size_t kMostDescriptors = 3;
+constexpr size_t kMostDescriptors = 4;
 
 // An Order with room for its descriptors, as sendmsg and recvmsg take it.
 struct Packet {

@@ -20,9 +20,12 @@ inline constexpr int kUnfitInterpreter = 127;
 
 struct Order {
   enum class Task {
-    StartRank,     // With the descriptors: control socket, PMI socket, log pipe.
+    StartRank,     // With the descriptors: control socket, PMI socket, log pipe, porter.
+    StartPorter,   // With a control socket, and one to its rank.
+    StartKeeper,   // With a control socket.
     StartSweeper,  // With a control socket.
-    Signal,        // Sends `signal` to every rank and to the processes that it started.
+    Signal,        // Sends `signal` to every child and to the processes that it started.
+    KillCrew,      // Kills the ranks of the placement's crew in the same way.
   };
   Task task = Task::Signal;
   Placement placement;
@@ -31,8 +34,7 @@ struct Order {
 
 // A rank's process has ended, or has long been stopped.
 struct RankExit {
-  int attempt = 0;
-  int rank = 0;
+  Placement placement;
   int wait_status = 0;
 };
 

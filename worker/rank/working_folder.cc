@@ -1,11 +1,11 @@
 #include "worker/rank/working_folder.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
 #include "operator/api/uris.h"
 #include "worker/rank/local_files.h"
-#include "worker/rank/pod_cache.h"
 #include "worker/storage/archive.h"
 
 namespace rankrun {
@@ -25,9 +25,13 @@ fs::path place_within(const fs::path& folder, const std::string& path) {
   return place;
 }
 
-void bring(const Setup& setup, const PodCache& cache, const ExtraFile& file,
-           const fs::path& folder) {
-  const storage::Uri uri(shared_uri(setup.job, file.uri), setup.base_folder);
+bool differs_by_item(const Spec& spec) {
+  return std::ranges::any_of(spec.files, has_item, &ExtraFile::uri);
+}
+
+// `home` is the folder's parent, where an archive lies until it is unpacked.
+void bring(const storage::Uri& uri, const ExtraFile& file, const fs::path& folder,
+           const fs::path& home) {
   if (!file.extract) {
     const fs::path path = place_within(folder, file.path.empty() ? file_name_of(uri) : file.path);
     fs::remove(path);  // A later file replaces an earlier one.
@@ -35,35 +39,54 @@ void bring(const Setup& setup, const PodCache& cache, const ExtraFile& file,
   }
 
   const fs::path destination = place_within(folder, file.path);
-  const std::string archive = cache.file(uri, "archive");
+  fs::remove_all(home / "archive");
+  const std::string archive = PodCache(home, 0).file(uri, "archive");
   try {
     extract_archive(archive, destination);
   } catch (const Error& error) {
     throw error.within(uri.redacted());
   }
-  fs::remove_all(fs::path(setup.work_folder) / "archive");
+  fs::remove_all(home / "archive");
 }
 
 }  // namespace
 
-void enter_working_folder(const Setup& setup, int attempt) {
-  const std::vector<ExtraFile>& files = setup.job.spec.files;
-  if (files.empty()) return;
-  const PodCache cache(setup.work_folder, attempt);
-  const std::string folder = cache.folder("files", [&](const std::string& draft) {
-    fs::remove_all(fs::path(setup.work_folder) / "archive");
+void fill_working_folder(const Assignment& rank, const Task& task) {
+  const std::vector<ExtraFile>& files = rank.setup.job.spec.files;
+  const bool is_tasks_own = differs_by_item(rank.setup.job.spec);
+  if (files.empty() || (is_tasks_own && task.is_rehearsal)) return;
+  const std::string& home = is_tasks_own ? task.scratch : rank.setup.work_folder;
+  PodCache(home, rank.placement.attempt).folder("files", [&](const std::string& draft) {
     fs::create_directory(draft);
-    for (size_t index = 0; index < files.size(); ++index) {
+    for (size_t index = 0; const ExtraFile& file : files) {
       try {
-        bring(setup, cache, files[index], draft);
+        storage::Uri uri = locate(rank, task, file.uri);
+        if (is_tasks_own && !has_item(file.uri)) {
+          uri = {cache_for(rank, task, file.uri).file(uri, fmt::format("file-{}", index)), "/"};
+        }
+        bring(uri, file, draft, home);
       } catch (...) {
         throw current_error().within(fmt::format("spec.files[{}]", index));
       }
+      ++index;
     }
   });
+}
+
+void enter_working_folder(const Assignment& rank, const Task& task) {
+  const Spec& spec = rank.setup.job.spec;
+  if (spec.files.empty() || (differs_by_item(spec) && task.is_rehearsal)) return;
+  // Its path is the same for all of a rank's tasks, since Python remembers it.
+  const std::string folder =
+      (differs_by_item(spec) ? rank.scratch : rank.setup.work_folder) + "/files";
+  if (differs_by_item(spec)) {
+    fs::remove_all(folder);
+    fs::rename(task.scratch + "/files", folder);
+  }
   fs::current_path(folder);
   ::setenv("PWD", folder.c_str(), 1);
   const char* python_path = std::getenv("PYTHONPATH");
+  if (python_path != nullptr && std::string_view(python_path).starts_with(folder)) return;
   ::setenv("PYTHONPATH", (python_path == nullptr ? folder : folder + ':' + python_path).c_str(), 1);
 }
 

@@ -1,11 +1,14 @@
 #pragma once
 
-#include "worker/rank/setup.h"
+#include "worker/rank/work.h"
 
+// The folder of spec.files. A pod's ranks share it, unless one of its URIs has {item}: then each
+// task has its own. A job without files has none.
 namespace rankrun {
 
-// If the job has spec.files, puts them in a folder that the pod's ranks share, and makes that the
-// process's working folder. Throws an Error that names the file.
-void enter_working_folder(const Setup& setup, int attempt);
+void fill_working_folder(const Assignment& rank, const Task& task);
+
+// Makes it the process's working folder, and puts it first on PYTHONPATH.
+void enter_working_folder(const Assignment& rank, const Task& task);
 
 }  // namespace rankrun

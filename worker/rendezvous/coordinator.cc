@@ -5,17 +5,8 @@
 namespace rankrun {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr int kTicksUntilLate = 5;
 constexpr size_t kMostLatePods = 16;
-
-// How long to wait for another failure that this one may be the echo of. A function's error can be
-// that of a framework's own collective.
-std::chrono::milliseconds doubt_about(Reason reason) {
-  if (reason == Reason::CollectiveError) return 1s;
-  return reason == Reason::FunctionError ? 100ms : 0ms;
-}
 
 }  // namespace
 
@@ -23,10 +14,15 @@ Coordinator::Coordinator(const Spec& spec, Effects& effects)
     : spec_(spec),
       effects_(effects),
       members_(pod_count(spec)),
-      gathering_(pod_count(spec)),
-      referee_(spec.ranks, spec.stall_timeout_seconds),
       staging_(pod_count(spec)),
-      silent_ticks_(pod_count(spec)) {}
+      silent_ticks_(pod_count(spec)) {
+  Crew::Owner& owner = *this;
+  if (spec.items) {
+    dispatcher_.emplace(spec, effects, owner);
+  } else {
+    crew_.emplace(spec, 0, effects, owner);
+  }
+}
 
 void Coordinator::on_join(const Member& member) {
   if (state_ != State::Running) throw Error(Reason::SystemError, "the attempt has ended");
@@ -37,88 +33,72 @@ void Coordinator::on_join(const Member& member) {
 
 void Coordinator::on_message(int pod_index, const Message& message) {
   silent_ticks_.at(pod_index) = 0;
-  if (state_ != State::Running) return;
-  switch (message.kind) {
-    case Kind::Beat:
-      break;
-    case Kind::Leaving:
-      if (!leaver_) leaver_ = {decode_failure(message.field(0)), pod_index};
-      break;
-    case Kind::Put:
-      new_entries_.fields.insert(new_entries_.fields.end(), {message.field(0), message.field(1)});
-      break;
-    case Kind::Standing:
-      referee_.take(standing_of(message, spec_.ranks));
-      break;
-    case Kind::Blame:
-      accuse(decode_failure(message.field(0)));
-      break;
-    case Kind::Staging:
-      keep_staging(pod_index, message);
-      break;
-    case Kind::Arrive:
-      if (auto all = gathering_.arrive(pod_index, message)) on_all_arrived(std::move(*all));
-      break;
-    case Kind::Fail:
-      on_failure({decode_failure(message.field(0)), pod_index});
-      break;
-    default:
-      throw unexpected(message);
+  if (state_ != State::Running || message.kind == Kind::Beat) return;
+  if (message.kind == Kind::Leaving) {
+    if (!leaver_) leaver_ = {decode_failure(message.field(0)), pod_index};
+  } else if (message.kind == Kind::Staging) {
+    keep_staging(pod_index, message);
+  } else if (message.kind == Kind::Fail && (leaver_ || dispatcher_)) {
+    fail({decode_failure(message.field(0)), pod_index});
+  } else if (crew_) {
+    crew_->on_message(pod_index, message);
+  } else {
+    on_addressed(pod_index, message);
   }
 }
 
-void Coordinator::on_all_arrived(Message arrivals) {
-  // A rank can run on after it has failed: MPI_Abort returns, and leaves the killing to us.
-  if (echo_) return fail(*echo_);
-  switch (barrier_of(arrivals)) {
-    case Barrier::Plain:
-      release();
-      break;
-    case Barrier::Met:
-      has_met_ = true;
-      release();
-      effects_.tell_operator({.milestone = Milestone::Met});
-      break;
-    case Barrier::Gather:
-      if (const auto failure = referee_.final_verdict()) return accuse(*failure);
-      arrivals.fields.erase(arrivals.fields.begin());
-      release({Kind::Release, std::move(arrivals.fields)});
-      break;
-    case Barrier::Commit:
-      effects_.tell_operator({.milestone = Milestone::Staged});
-      break;
-    case Barrier::Done: {
-      Summary summary = decode_summary(arrivals.field(1));
-      state_ = State::Ending;
-      effects_.tell_operator({.milestone = Milestone::Succeeded,
-                              .timings = std::move(summary.timings),
-                              .report = std::move(summary.report),
-                              .benchmark = std::move(summary.benchmark)});
-      break;
-    }
+// While a pod leaves, a rank's failure is no item's fault.
+void Coordinator::on_addressed(int pod_index, const Message& message) {
+  if (message.kind != Kind::Addressed) throw unexpected(message);
+  const auto [crew, content] = opened(message);
+  if (content.kind == Kind::Fail && leaver_) return fail(*leaver_);
+  dispatcher_->on_message(pod_index, crew, content);
+}
+
+void Coordinator::on_barrier(int /*crew*/, const Message& arrivals) {
+  const Barrier barrier = barrier_of(arrivals);
+  if (barrier == Barrier::Met) {
+    has_met_ = true;
+    if (crew_) crew_->release();
+    effects_.tell_operator({.milestone = Milestone::Met});
+  } else if (barrier == Barrier::Commit) {
+    effects_.tell_operator({.milestone = Milestone::Staged});
+  } else if (barrier == Barrier::Done) {
+    conclude(decode_summary(arrivals.field(1)));
+  } else {
+    throw unexpected(arrivals);
   }
 }
 
-void Coordinator::release(const Message& for_pod_0) {
-  if (!new_entries_.fields.empty()) effects_.broadcast(new_entries_);
-  new_entries_.fields.clear();
-  effects_.send(0, for_pod_0);
-  for (size_t pod = 1; pod < members_.size(); ++pod) {
-    effects_.send(static_cast<int>(pod), {Kind::Release});
-  }
+void Coordinator::on_failure(int /*crew*/, const Blame& blame) { fail(blame); }
+
+void Coordinator::conclude(Summary summary) {
+  state_ = State::Ending;
+  const bool is_rejected = summary.failure.has_value();
+  if (is_rejected) last_word_.fields = {encode(*summary.failure)};
+  effects_.tell_operator(
+      {.milestone = is_rejected ? Milestone::Rejected : Milestone::Succeeded,
+       .timings = std::move(summary.timings),
+       .report = std::move(summary.report),
+       .failure = is_rejected || crew_ ? summary.failure : dispatcher_->last_failure(),
+       .benchmark = std::move(summary.benchmark),
+       .items = summary.items});
 }
 
 void Coordinator::on_verdict(Milestone milestone, Verdict verdict) {
-  if (milestone == Milestone::Waiting) is_asking_ = false;
-  const bool is_outcome = milestone == Milestone::Succeeded || milestone == Milestone::Failed;
+  if (milestone == Milestone::Waiting || milestone == Milestone::Items) is_asking_ = false;
+  const bool is_published = milestone == Milestone::Succeeded || milestone == Milestone::Rejected;
+  const bool is_outcome = is_published || milestone == Milestone::Failed;
   if (!is_outcome && state_ != State::Running) return;
 
   if (verdict == Verdict::Stop && milestone != Milestone::Failed) {
     effects_.broadcast({Kind::Fail});
-  } else if (milestone == Milestone::Succeeded) {
-    effects_.broadcast({Kind::Succeed});
+  } else if (is_published) {
+    effects_.broadcast(last_word_);
+  } else if (dispatcher_ && (milestone == Milestone::Met || milestone == Milestone::Staged)) {
+    dispatcher_->release_keeper();
   } else if (milestone == Milestone::Staged) {
-    release();
+    crew_->release();
   }
   if (is_outcome || verdict == Verdict::Stop) state_ = State::Finished;
 }
@@ -131,26 +111,32 @@ void Coordinator::on_tick(bool minds_silence) {
     }
   }
   ++ticks_;
-  if (state_ == State::Running && !has_met_ && !std::exchange(is_asking_, true)) report_waiting();
-  if (state_ == State::Running && has_met_ && !echo_) judge_collectives();
+  if (state_ != State::Running) return;
+  if (!has_met_) return report_waiting();
+  crew_ ? crew_->judge_collectives() : dispatcher_->on_tick();
+  if (state_ != State::Running) return;
+  report_stall();
+  if (dispatcher_) report_items();
 }
 
-void Coordinator::judge_collectives() {
-  if (const auto failure = referee_.on_tick()) return accuse(*failure);
-  std::optional<Failure> stall = referee_.long_wait();
+void Coordinator::report_stall() {
+  std::optional<Blame> stall = crew_ ? crew_->long_wait() : dispatcher_->long_wait();
   if (std::exchange(is_stalled_, stall.has_value()) == stall.has_value()) return;
-  if (stall && stall->rank) {
-    const Member& member = *members_[pod_of_rank(spec_, *stall->rank)];
-    stall->pod = member.pod_name;
-    stall->node = member.node;
+  Progress progress{.milestone = Milestone::Stalled};
+  if (stall) progress.failure = stall->failure;
+  if (stall && stall->failure.rank) {
+    progress.failure->pod = members_[stall->pod_index]->pod_name;
+    progress.failure->node = members_[stall->pod_index]->node;
   }
-  effects_.tell_operator({.milestone = Milestone::Stalled, .failure = std::move(stall)});
+  effects_.tell_operator(std::move(progress));
 }
 
-// The rank's supervisor adds what only it knows, such as the rank's last output.
-void Coordinator::accuse(const Failure& failure) {
-  if (!failure.rank) return fail({failure});
-  effects_.send(pod_of_rank(spec_, *failure.rank), {Kind::Blame, {encode(failure)}});
+void Coordinator::report_items() {
+  if (dispatcher_->counts() == told_counts_ || std::exchange(is_asking_, true)) return;
+  told_counts_ = dispatcher_->counts();
+  effects_.tell_operator({.milestone = Milestone::Items,
+                          .failure = dispatcher_->last_failure(),
+                          .items = told_counts_});
 }
 
 // A pod that dies cannot sweep up. Pod 0 does that for the others, and pod 1 for pod 0.
@@ -164,9 +150,10 @@ void Coordinator::keep_staging(int pod_index, const Message& staging) {
 
 // Nothing else would tell the pods that the one they wait for has been given up.
 void Coordinator::report_waiting() {
+  if (std::exchange(is_asking_, true)) return;
   Progress progress{.milestone = Milestone::Waiting};
   for (int pod = 0; ticks_ >= kTicksUntilLate && pod < std::ssize(members_); ++pod) {
-    const bool is_late = !members_[pod] || gathering_.awaits(pod);
+    const bool is_late = !members_[pod] || (crew_ && crew_->awaits(pod));
     if (is_late && progress.absent_pods.size() < kMostLatePods) progress.absent_pods.push_back(pod);
   }
   effects_.tell_operator(std::move(progress));
@@ -181,18 +168,9 @@ void Coordinator::on_lost(int pod_index, const std::string& why) {
         pod_index});
 }
 
-// When a rank dies, its peers can fail before its supervisor has reported it.
-void Coordinator::on_failure(Blame blame) {
-  const std::chrono::milliseconds doubt = doubt_about(blame.failure.reason);
-  if (doubt == 0ms || leaver_) {
-    fail(blame);
-  } else if (!echo_ || doubt < doubt_about(echo_->failure.reason)) {
-    echo_ = std::move(blame);
-    effects_.wait_for_cause(doubt);
-  }
+void Coordinator::on_no_cause(int crew) {
+  if (state_ == State::Running) crew_ ? crew_->on_no_cause() : dispatcher_->on_no_cause(crew);
 }
-
-void Coordinator::on_no_cause() { fail(*echo_); }
 
 void Coordinator::fail(const Blame& blame) {
   if (state_ != State::Running) return;

@@ -1,35 +1,19 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <vector>
 
-#include "operator/api/messages.h"
-#include "operator/api/spec.h"
-#include "worker/rendezvous/gathering.h"
+#include "worker/rendezvous/crew.h"
+#include "worker/rendezvous/dispatcher.h"
 #include "worker/rendezvous/handshake.h"
-#include "worker/rendezvous/message.h"
-#include "worker/rendezvous/referee.h"
 
 namespace rankrun {
 
-// One attempt's decisions: when a barrier opens, what caused a failure, and what the operator is
-// told. It has no socket or clock; CoordinatorServer feeds it.
-class Coordinator {
+// One attempt's decisions: which pods belong to it, how it ends, and what the operator is told. It
+// has no socket or clock; CoordinatorServer feeds it.
+class Coordinator final : private Crew::Owner {
  public:
-  // None of these may call back into the coordinator before it returns.
-  class Effects {
-   public:
-    virtual ~Effects() = default;
-    virtual void send(int pod_index, const Message& message) = 0;
-    virtual void broadcast(const Message& message) = 0;
-
-    // The caller and attempt are left blank. The answer comes to on_verdict().
-    virtual void tell_operator(Progress progress) = 0;
-
-    // Calls on_no_cause() after this time, in place of any earlier wait.
-    virtual void wait_for_cause(std::chrono::milliseconds time) = 0;
-  };
+  using Effects = CoordinatorEffects;
 
   // `spec` must outlive it.
   Coordinator(const Spec& spec, Effects& effects);
@@ -42,7 +26,7 @@ class Coordinator {
 
   void on_lost(int pod_index, const std::string& why);
   void on_verdict(Milestone milestone, Verdict verdict);
-  void on_no_cause();
+  void on_no_cause(int crew = 0);
 
   // Once a second. With `minds_silence`, a pod that has long sent nothing is lost.
   void on_tick(bool minds_silence);
@@ -53,34 +37,30 @@ class Coordinator {
  private:
   enum class State { Running, Ending, Finished };
 
-  struct Blame {
-    Failure failure;
-    int pod_index = 0;
-  };
-
-  void on_all_arrived(Message arrivals);
-  void on_failure(Blame blame);
+  void on_barrier(int crew, const Message& arrivals) override;
+  void on_failure(int crew, const Blame& blame) override;
+  void on_addressed(int pod_index, const Message& message);
+  void conclude(Summary summary);
   void report_waiting();
-  void judge_collectives();
-  void accuse(const Failure& failure);
+  void report_stall();
+  void report_items();
   void keep_staging(int pod_index, const Message& staging);
-  void release(const Message& for_pod_0 = {Kind::Release});
   void fail(const Blame& blame);
 
   const Spec& spec_;
   Effects& effects_;
   std::vector<std::optional<Member>> members_;
-  Gathering gathering_;
-  Referee referee_;
+  std::optional<Crew> crew_;  // A job has this, or with items the dispatcher.
+  std::optional<Dispatcher> dispatcher_;
   std::vector<std::vector<Message>> staging_;  // By pod.
-  Message new_entries_{Kind::Put};             // What was put since the last barrier.
-  std::optional<Blame> echo_;                  // A failure that a peer's may explain.
   std::optional<Blame> leaver_;                // A pod whose ranks have been told to stop.
   std::vector<int> silent_ticks_;              // By pod.
+  std::optional<ItemCounts> told_counts_;
+  Message last_word_{Kind::Succeed};
   int ticks_ = 0;
   bool has_met_ = false;
   bool is_stalled_ = false;  // As the operator was last told.
-  bool is_asking_ = false;   // Waiting has been sent and not answered.
+  bool is_asking_ = false;   // Waiting or Items has been sent and not answered.
   State state_ = State::Running;
 };
 

@@ -81,8 +81,8 @@ void CoordinatorServer::tell_operator(Progress progress) {
         [this, milestone](Verdict verdict) { coordinator_.on_verdict(milestone, verdict); });
 }
 
-void CoordinatorServer::wait_for_cause(std::chrono::milliseconds time) {
-  cause_timer_ = loop_.after(time, [this] { coordinator_.on_no_cause(); });
+void CoordinatorServer::wait_for_cause(int crew, std::chrono::milliseconds time) {
+  cause_timers_[crew] = loop_.after(time, [this, crew] { coordinator_.on_no_cause(crew); });
 }
 
 }  // namespace rankrun

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -41,7 +42,7 @@ class CoordinatorServer final : private Coordinator::Effects {
   void send(int pod_index, const Message& message) override;
   void broadcast(const Message& message) override;
   void tell_operator(Progress progress) override;
-  void wait_for_cause(std::chrono::milliseconds time) override;
+  void wait_for_cause(int crew, std::chrono::milliseconds time) override;
 
   EventLoop& loop_;
   Admission admission_;
@@ -51,7 +52,7 @@ class CoordinatorServer final : private Coordinator::Effects {
   Peers members_;
   std::vector<Connection*> by_pod_;
   EventLoop::Handle accepting_;
-  EventLoop::Handle cause_timer_;
+  std::map<int, EventLoop::Handle> cause_timers_;  // By crew.
 };
 
 }  // namespace rankrun

@@ -80,7 +80,7 @@ std::optional<Message> take_message(std::string_view& bytes, size_t limit) {
   if (bytes.size() - kLengthBytes < size) return std::nullopt;
 
   std::string_view body = bytes.substr(kLengthBytes, size);
-  if (body.empty() || static_cast<uint8_t>(body[0]) > std::to_underlying(Kind::Succeed)) {
+  if (body.empty() || static_cast<uint8_t>(body[0]) > std::to_underlying(Kind::Delivered)) {
     throw malformed();
   }
   Message message{.kind = static_cast<Kind>(body[0])};
@@ -96,6 +96,12 @@ std::optional<Message> take_message(std::string_view& bytes, size_t limit) {
   return message;
 }
 
+Message decode_message(std::string_view bytes) {
+  std::optional<Message> message = take_message(bytes, kMaxMessageBytes);
+  if (!message) throw malformed();
+  return std::move(*message);
+}
+
 Error unexpected(const Message& message) {
   return {Reason::SystemError, "received an unexpected message of kind {}",
           std::to_underlying(message.kind)};
@@ -107,8 +113,8 @@ Message arrive_message(Barrier barrier, std::vector<std::string> contributions) 
 }
 
 Barrier barrier_of(const Message& arrive) {
-  for (const Barrier barrier :
-       {Barrier::Plain, Barrier::Met, Barrier::Gather, Barrier::Commit, Barrier::Done}) {
+  for (const Barrier barrier : {Barrier::Plain, Barrier::Met, Barrier::Gather, Barrier::Commit,
+                                Barrier::Done, Barrier::Next}) {
     if (arrive.field(0) == std::string(1, std::to_underlying(barrier))) return barrier;
   }
   throw malformed();
@@ -121,6 +127,8 @@ Failure decode_failure(std::string_view text) { return Json::parse(text).get<Fai
 std::string encode(const Summary& summary) {
   Json json = {{"timings", summary.timings}, {"report", summary.report}};
   if (summary.benchmark) json["benchmark"] = *summary.benchmark;
+  if (summary.items) json["items"] = *summary.items;
+  if (summary.failure) json["failure"] = *summary.failure;
   return dump(json);
 }
 
@@ -128,6 +136,8 @@ Summary decode_summary(std::string_view text) {
   const Json json = Json::parse(text);
   Summary summary{json.at("timings").get<Timings>(), json.at("report").get<std::string>()};
   if (json.contains("benchmark")) summary.benchmark = json.at("benchmark").get<BenchmarkResult>();
+  if (json.contains("items")) summary.items = json.at("items").get<ItemCounts>();
+  if (json.contains("failure")) summary.failure = json.at("failure").get<Failure>();
   return summary;
 }
 

@@ -25,14 +25,18 @@ enum class Kind : uint8_t {
   Get,        // From a rank: key.
   Value,      // To a rank: the value, or no field if there is none.
   Arrive,     // Up: barrier, then a contribution from each rank that the sender speaks for.
-  Release,    // Down: after Barrier::Gather, to rank 0, every rank's contribution.
+  Release,    // Down. After Barrier::Gather it has every rank's contribution, for rank 0.
   Staging,    // Up, to a sweeper, and down to a pod that may have to sweep it: URI, handle.
   Standing,   // Up: see standing.h.
   Blame,      // A Failure that another rank caused: up, and down to its pod, which sends Fail.
   Fail,       // Both ways: a Failure. Down with no field: the operator stopped the attempt.
   Beat,       // Both ways, once a second.
   Leaving,    // Up: the pod is told to stop. The Failure to blame if the attempt fails now.
-  Succeed,    // Down: the job has succeeded.
+  Succeed,    // Down: all is published. With a Failure, the job has failed by its report.
+  Addressed,  // Both ways, with items: crew, and a message of the kinds above or below.
+  Stop,       // Down: end the crew's ranks, and let its porters finish. Up: that is done.
+  Start,      // Down: start the crew again.
+  Delivered,  // Up: see item_messages.h.
 };
 
 // The barriers, by what the coordinator does once every rank has arrived.
@@ -42,6 +46,7 @@ enum class Barrier : char {
   Gather = 'g',  // Hands the contributions to rank 0.
   Commit = 'c',  // Releases only with the operator's grant to publish.
   Done = 'd',    // Completes the job. Rank 0 contributes the Summary.
+  Next = 'n',    // With items: gives a crew its Turn, and the keeper outcomes to record.
 };
 
 struct Message {
@@ -63,6 +68,9 @@ std::string encode(const Message& message);
 // message, and for one longer than `limit` as soon as its length is known.
 std::optional<Message> take_message(std::string_view& bytes, size_t limit);
 
+// A whole message that lies in a field of another, or in a file.
+Message decode_message(std::string_view bytes);
+
 // The error for a message that the receiver has no use for.
 Error unexpected(const Message& message);
 
@@ -72,11 +80,13 @@ Barrier barrier_of(const Message& arrive);
 std::string encode(const Failure& failure);
 Failure decode_failure(std::string_view text);
 
-// What the operator learns of a job that has succeeded.
+// What the operator learns of a job that has published its report.
 struct Summary {
   Timings timings;
   std::string report;
   std::optional<BenchmarkResult> benchmark;
+  std::optional<ItemCounts> items;
+  std::optional<Failure> failure;  // Why the job fails all the same.
 };
 
 std::string encode(const Summary& summary);

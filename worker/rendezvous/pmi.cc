@@ -1,5 +1,6 @@
 #include "worker/rendezvous/pmi.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <filesystem>
@@ -20,12 +21,15 @@ std::string word(std::string_view line, std::string_view name) {
 }
 
 // Blocks of (first host, hosts, ranks on each).
-std::string process_mapping(int world_size, int ranks_per_host) {
-  const int full_hosts = world_size / ranks_per_host;
-  const int left_over = world_size % ranks_per_host;
+std::string process_mapping(int world_size, int ranks_per_host, int skipped) {
+  const int leading = skipped == 0 ? 0 : std::min(world_size, ranks_per_host - skipped);
+  const int first_full = leading == 0 ? 0 : 1;
+  const int full_hosts = (world_size - leading) / ranks_per_host;
+  const int left_over = (world_size - leading) % ranks_per_host;
   std::string mapping = "(vector";
-  if (full_hosts > 0) mapping += fmt::format(",(0,{},{})", full_hosts, ranks_per_host);
-  if (left_over > 0) mapping += fmt::format(",({},1,{})", full_hosts, left_over);
+  if (leading > 0) mapping += fmt::format(",(0,1,{})", leading);
+  if (full_hosts > 0) mapping += fmt::format(",({},{},{})", first_full, full_hosts, ranks_per_host);
+  if (left_over > 0) mapping += fmt::format(",({},1,{})", first_full + full_hosts, left_over);
   return mapping + ')';
 }
 
@@ -48,7 +52,8 @@ void remove_mpich_memory(std::string_view store_name) {
   }
 }
 
-std::string serve_pmi(std::string_view line, int world_size, int ranks_per_host, PmiHost& host) {
+std::string serve_pmi(std::string_view line, int world_size, int ranks_per_host, PmiHost& host,
+                      int skipped) {
   const std::string command = word(line, "cmd");
   const std::string key = word(line, "key");
   if (command == "init") return "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n";
@@ -68,8 +73,9 @@ std::string serve_pmi(std::string_view line, int world_size, int ranks_per_host,
     return "cmd=put_result rc=0\n";
   }
   if (command == "get") {
-    return get_result(key == "PMI_process_mapping" ? process_mapping(world_size, ranks_per_host)
-                                                   : host.get("pmi/" + key));
+    return get_result(key == "PMI_process_mapping"
+                          ? process_mapping(world_size, ranks_per_host, skipped)
+                          : host.get("pmi/" + key));
   }
   if (command == "barrier_in") {
     host.enter_barrier();

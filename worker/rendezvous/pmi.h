@@ -32,8 +32,9 @@ class PmiHost {
 };
 
 // Acts on one line, given without its newline, and returns the reply, which may be empty. Each
-// `ranks_per_host` consecutive ranks share memory. Throws SystemError for a line that is not
-// served.
-std::string serve_pmi(std::string_view line, int world_size, int ranks_per_host, PmiHost& host);
+// `ranks_per_host` consecutive ranks share memory, though the first host lacks `skipped` of its
+// own. Throws SystemError for a line that is not served.
+std::string serve_pmi(std::string_view line, int world_size, int ranks_per_host, PmiHost& host,
+                      int skipped = 0);
 
 }  // namespace rankrun

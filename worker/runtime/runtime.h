@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -31,17 +30,25 @@ struct RankContext {
   }
 };
 
+// An argument that is no tensor. Inserting each in turn before its later tensors gives them all.
+struct PlacedValue {
+  PlainValue value;
+  size_t later_tensors = 0;
+
+  bool operator==(const PlacedValue&) const = default;
+};
+
 // What to load. Paths are of local files.
 struct Program {
   std::string path;  // It has the module's own file name.
   std::string function;
-  std::string output;   // The rank's output URI, redacted, or "spec.results"; or empty.
+  std::string output;   // For messages, and with the output's ending; empty if there is none.
   std::string scratch;  // A folder for this rank alone.
   std::string driver;   // IREE's, or empty.
   std::vector<std::pair<std::string, std::string>> parameters;  // IREE's: scope and path.
+  std::vector<PlacedValue> values;                              // Every call passes them.
 
-  // The arguments that are no tensors, by their place among all. Every call passes them.
-  std::map<size_t, PlainValue> values;
+  bool operator==(const Program&) const = default;
 };
 
 struct Results {
@@ -81,7 +88,8 @@ class Runtime {
   // As fork(2).
   virtual pid_t fork() = 0;
 
-  // Throws BadModule or MissingRuntime; the caller adds the module's URI.
+  // Throws BadModule or MissingRuntime; the caller adds the module's URI. With items, a rank may
+  // load many programs, one after another.
   virtual std::unique_ptr<Function> load(const Program& program, const RankContext& context) = 0;
 };
 

@@ -27,7 +27,7 @@ std::vector<WrittenPart> PartWriter::finish() {
   return std::move(written_);
 }
 
-SealedFile seal(storage::Staged& staged, std::vector<WrittenPart> parts) {
+SealedFile seal(std::vector<WrittenPart> parts) {
   std::ranges::sort(parts, {}, &WrittenPart::index);
   std::vector<std::string> receipts;
   uint64_t size = 0;
@@ -37,8 +37,7 @@ SealedFile seal(storage::Staged& staged, std::vector<WrittenPart> parts) {
     crc = storage::join_crcs(crc, part.crc, part.size);
     size += part.size;
   }
-  staged.adopt(receipts);
-  return {size, storage::checksum(crc)};
+  return {size, storage::checksum(crc), std::move(receipts)};
 }
 
 }  // namespace rankrun

@@ -41,9 +41,10 @@ class PartWriter {
 struct SealedFile {
   uint64_t size = 0;
   std::string checksum;
+  std::vector<std::string> receipts;  // For its staging to adopt.
 };
 
-// Hands every part of a file, in any order, to its staging.
-SealedFile seal(storage::Staged& staged, std::vector<WrittenPart> parts);
+// From every part of a file, in any order.
+SealedFile seal(std::vector<WrittenPart> parts);
 
 }  // namespace rankrun

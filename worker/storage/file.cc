@@ -172,13 +172,13 @@ class FileScheme final : public Scheme {
                          uint64_t offset, std::span<const std::byte> bytes) const override {
     Fd file(::open(handle.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file && errno == ENOENT) {
-      throw Error(
-          Reason::StorageError,
-          "rank 0's staging is not there; a sharded result needs a volume that all pods share");
+      throw Error(Reason::StorageError,
+                  "pod 0's staging is not there: it has been discarded, or the volume is not one "
+                  "that all pods share");
     }
     if (!file || ::lseek(file.get(), static_cast<off_t>(offset), SEEK_SET) < 0 ||
         !write_all(file.get(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}) ||
-        ::fdatasync(file.get()) != 0 || ::close(file.release()) != 0) {
+        (!bytes.empty() && ::fdatasync(file.get()) != 0) || ::close(file.release()) != 0) {
       fail();
     }
     return "";

@@ -9,7 +9,7 @@
 #include "worker/rendezvous/coordinator_server.h"
 #include "worker/rendezvous/ticker.h"
 #include "worker/supervisor/operator_line.h"
-#include "worker/supervisor/pod_ranks.h"
+#include "worker/supervisor/pod_crews.h"
 
 namespace rankrun {
 namespace {
@@ -24,6 +24,8 @@ constexpr auto kLastWordTime = 2s;  // For the operator to hear from a pod that 
 class Attempt {
  public:
   Attempt(const PodContext& pod, const Location& location) : pod_(pod), location_(location) {}
+
+  ~Attempt() { pod_.starter.on_exit = nullptr; }
 
   Outcome run() {
     if (pod_.listener) start_coordinator();
@@ -94,19 +96,26 @@ class Attempt {
       has_joined_ = true;
       // Outside the connection's callback, where an error would pass for a lost coordinator.
       start_ = pod_.loop.after({}, [this] { start_ranks(); });
-    } else if (message.kind == Kind::Succeed) {
-      outcome_ = {Ending::Succeeded};
-    } else if (message.kind == Kind::Fail) {
-      outcome_ = {Ending::Failed};
+    } else if (message.kind == Kind::Succeed || message.kind == Kind::Fail) {
+      outcome_ = {message.kind == Kind::Succeed ? Ending::Succeeded : Ending::Failed};
       if (!message.fields.empty()) outcome_->failure = decode_failure(message.field(0));
     } else {
-      ranks_.value().on_message(message);
+      if (!ranks_) throw unexpected(message);
+      ranks_->on_message(message);
     }
   }
 
   void start_ranks() {
-    ranks_.emplace(pod_.loop, pod_.starter, pod_.setup, location_.attempt,
-                   [this](const Message& message) { client_->send(message); });
+    const Workplace place{pod_.loop, pod_.starter, pod_.setup, location_.attempt};
+    const auto to_coordinator = [this](const Message& message) { client_->send(message); };
+    if (pod_.setup.job.spec.items) {
+      ranks_ = std::make_unique<PodCrews>(place, to_coordinator);
+    } else {
+      ranks_ = std::make_unique<PodRanks>(place, to_coordinator);
+    }
+    pod_.starter.on_exit = [this](const RankExit& exit) {
+      if (exit.placement.attempt == location_.attempt) ranks_->on_exit(exit);
+    };
   }
 
   // The attempt may still succeed while the ranks take their time.
@@ -168,7 +177,7 @@ class Attempt {
   std::optional<OperatorLine> line_;
   std::optional<CoordinatorClient> client_;
   EventLoop::Handle start_;
-  std::optional<PodRanks> ranks_;
+  std::unique_ptr<PodProcesses> ranks_;
   std::optional<Outcome> outcome_;
   bool has_joined_ = false;
   int silent_ticks_ = 0;

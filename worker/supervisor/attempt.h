@@ -33,11 +33,11 @@ struct Outcome {
     NotJoined,  // The coordinator was out of reach or refused the pod. No rank was started.
     Lost,       // The connection to the coordinator broke.
     Failed,
-    Succeeded,
+    Succeeded,  // All is published, though with a failure the job has failed by its report.
   };
   Ending ending = Ending::NotJoined;
   std::string trouble;             // With NotJoined and Lost: the cause.
-  std::optional<Failure> failure;  // With Failed, unless the operator stopped the attempt.
+  std::optional<Failure> failure;  // Failed has none if the operator stopped the attempt.
 };
 
 // Takes this pod through one attempt, with the coordinator if it is pod 0. When it returns, the

@@ -4,28 +4,24 @@
 
 namespace rankrun {
 
-PodRanks::PodRanks(EventLoop& loop, TemplateProcess& starter, const Setup& setup, int attempt,
-                   std::function<void(const Message&)> to_coordinator)
-    : starter_(starter),
-      setup_(setup),
-      store_name_(fmt::format("{}-{}", setup.job.uid, attempt)),
-      to_coordinator_(std::move(to_coordinator)),
-      gathering_(ranks_of_pod(setup.job.spec, setup.pod_index).count) {
-  const Spec& spec = setup.job.spec;
-  const auto [first, count] = ranks_of_pod(spec, setup.pod_index);
-  for (int rank = first; rank < first + count; ++rank) {
-    ranks_.emplace_back(loop, starter, place(setup, rank, attempt),
-                        setup.single_machine ? spec.ranks : spec.ranks_per_pod,
-                        static_cast<RankProcess::Pod&>(*this));
+PodRanks::PodRanks(const Workplace& place, Sender to_coordinator, int crew, int restarts,
+                   std::span<const Fd> porters)
+    : setup_(place.setup),
+      range_(ranks_of_crew_in_pod(setup_.job.spec, crew, setup_.pod_index)),
+      store_name_(fmt::format("{}-{}-{}-{}", setup_.job.uid, place.attempt, crew, restarts)),
+      to_coordinator_(std::move(to_coordinator)) {
+  for (int index = 0; index < range_.count; ++index) {
+    ranks_.emplace_back(place.loop, place.starter, setup_,
+                        rankrun::place(setup_, range_.first + index, place.attempt),
+                        static_cast<RankProcess::Pod&>(*this),
+                        porters.empty() ? std::nullopt : std::optional(porters[index].get()));
   }
-  starter.on_exit = [this, attempt, first](const RankExit& exit) {
-    if (exit.attempt == attempt) ranks_.at(exit.rank - first).on_exit(exit.wait_status);
-  };
 }
 
-PodRanks::~PodRanks() {
-  starter_.on_exit = nullptr;
-  remove_mpich_memory(store_name_);
+PodRanks::~PodRanks() { remove_mpich_memory(store_name_); }
+
+void PodRanks::on_exit(const RankExit& exit) {
+  ranks_.at(exit.placement.local_rank).on_exit(exit.wait_status);
 }
 
 void PodRanks::on_message(const Message& message) {
@@ -35,11 +31,12 @@ void PodRanks::on_message(const Message& message) {
     }
   } else if (message.kind == Kind::Release) {
     for (RankProcess& rank : ranks_) {
-      rank.release(&rank == &ranks_.front() ? message : Message{Kind::Release});
+      const bool gets_fields = barrier_ != Barrier::Gather || &rank == &ranks_.front();
+      rank.release(gets_fields ? message : Message{Kind::Release});
     }
   } else if (message.kind == Kind::Blame) {
     const Failure failure = decode_failure(message.field(0));
-    const int first = ranks_of_pod(setup_.job.spec, setup_.pod_index).first;
+    const int first = range_.first % crew_size(setup_.job.spec);
     ranks_.at(failure.rank.value() - first).fail(failure);
   } else if (message.kind == Kind::Staging) {
     others_staging_.push_back(message);
@@ -70,6 +67,7 @@ std::optional<std::string> PodRanks::get(const std::string& key) const {
 }
 
 void PodRanks::arrive(int local_rank, const Message& arrival) {
+  barrier_ = barrier_of(arrival);
   if (const auto all = gathering_.arrive(local_rank, arrival)) to_coordinator_(*all);
 }
 

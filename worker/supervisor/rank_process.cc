@@ -4,24 +4,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "worker/rank/programs.h"
 #include "worker/rendezvous/socket.h"
 #include "worker/supervisor/oom.h"
 
 namespace rankrun {
 
-RankProcess::RankProcess(EventLoop& loop, TemplateProcess& starter, const Placement& placement,
-                         int ranks_per_host, Pod& pod)
-    : placement_(placement),
-      ranks_per_host_(ranks_per_host),
-      pod_(pod),
-      earlier_oom_kills_(oom_kills()) {
+RankProcess::RankProcess(EventLoop& loop, TemplateProcess& starter, const Setup& setup,
+                         const Placement& placement, Pod& pod, std::optional<int> porter)
+    : setup_(setup), placement_(placement), pod_(pod), earlier_oom_kills_(oom_kills()) {
   auto [control, ranks_control] = socket_pair(SOCK_STREAM);
   auto [pmi, ranks_pmi] = socket_pair(SOCK_STREAM);
   auto [output, ranks_output] = make_pipe();
-  output_.emplace(loop, std::move(output), fmt::format("rank {}", placement.rank), STDERR_FILENO);
+  const std::string group = porter ? fmt::format("group {}, ", placement.crew) : "";
+  output_.emplace(loop, std::move(output), fmt::format("{}rank {}", group, placement.rank),
+                  STDERR_FILENO);
 
   // A request that cannot be served fails the rank. A closed socket alone says nothing: the exit
   // status that follows it does.
@@ -41,8 +38,9 @@ RankProcess::RankProcess(EventLoop& loop, TemplateProcess& starter, const Placem
                    ignore);
   pmi_.emplace(loop, std::move(pmi), guarded([this](std::string_view& bytes) { read_pmi(bytes); }),
                ignore);
-  starter.order({.task = Order::Task::StartRank, .placement = placement},
-                std::array{ranks_control.get(), ranks_pmi.get(), ranks_output.get()});
+  std::vector descriptors{ranks_control.get(), ranks_pmi.get(), ranks_output.get()};
+  if (porter) descriptors.push_back(*porter);
+  starter.order({.task = Order::Task::StartRank, .placement = placement}, descriptors);
 }
 
 void RankProcess::on_message(const Message& message) {
@@ -80,8 +78,10 @@ void RankProcess::read_pmi(std::string_view& bytes) {
     throw Error(Reason::SystemError, "a PMI request is longer than {} bytes", kMaxPmiLineBytes);
   }
   if (end == std::string_view::npos) return;
+  const int size = placement_.world_size;
+  const int per_host = setup_.single_machine ? size : setup_.job.spec.ranks_per_pod;
   std::string reply =
-      serve_pmi(bytes.substr(0, end), placement_.world_size, ranks_per_host_, *this);
+      serve_pmi(bytes.substr(0, end), size, per_host, *this, placement_.crew * size % per_host);
   bytes.remove_prefix(end + 1);
   if (!reply.empty()) pmi_->send(std::move(reply));
 }

@@ -26,9 +26,9 @@ class RankProcess final : private PmiHost {
     virtual void fail(Failure failure) = 0;
   };
 
-  // Has the template start the rank. Each `ranks_per_host` consecutive ranks share memory.
-  RankProcess(EventLoop& loop, TemplateProcess& starter, const Placement& placement,
-              int ranks_per_host, Pod& pod);
+  // Has the template start the rank. With items, `porter` is a socket to the rank's porter.
+  RankProcess(EventLoop& loop, TemplateProcess& starter, const Setup& setup,
+              const Placement& placement, Pod& pod, std::optional<int> porter);
 
   // Lets the rank go on from the barrier at which it waits.
   void release(const Message& message);
@@ -54,8 +54,8 @@ class RankProcess final : private PmiHost {
   void enter_barrier() override;
   void abort(int exit_code) override;
 
+  const Setup& setup_;
   Placement placement_;
-  int ranks_per_host_;
   Pod& pod_;
   std::optional<Connection> control_;
   std::optional<Connection> pmi_;

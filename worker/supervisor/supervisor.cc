@@ -171,7 +171,7 @@ Outcome run_supervisor(const SupervisorOptions& options) try {
 
 bool supervise(const SupervisorOptions& options) {
   const Outcome outcome = run_supervisor(options);
-  const bool succeeded = outcome.ending == Ending::Succeeded;
+  const bool succeeded = outcome.ending == Ending::Succeeded && !outcome.failure;
   if (outcome.failure) std::ofstream(options.failure_file) << encode(*outcome.failure);
   if (options.launcher != 0) {
     std::error_code ignored;

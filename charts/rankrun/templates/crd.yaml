@@ -29,6 +29,9 @@ spec:
         - {name: Phase, type: string, jsonPath: .status.phase}
         - {name: Ranks, type: integer, jsonPath: .spec.ranks}
         - {name: Device, type: string, jsonPath: .spec.device}
+        - {name: Items, type: integer, jsonPath: .status.items.total}
+        - {name: Succeeded, type: integer, jsonPath: .status.items.succeeded}
+        - {name: Failed, type: integer, jsonPath: .status.items.failed}
         - {name: Attempt, type: integer, jsonPath: .status.attempt}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: Failure, type: string, jsonPath: .status.failure.reason}
@@ -108,15 +111,50 @@ spec:
                   fieldPath: .benchmark.repeat
                   message: times the number of ranks may not be more than 500000
                 - rule: >-
-                    !has(self.inputs) || size(self.inputs) == self.ranks ||
+                    !has(self.inputs) ||
+                    size(self.inputs) == (has(self.items) ? self.items.ranksEach : self.ranks) ||
                     (size(self.inputs) == 1 && self.inputs[0].matches('[{]rank[:}]'))
                   fieldPath: .inputs
                   message: give one URI for each rank, or one URI with {rank}
                 - rule: >-
-                    !has(self.outputs) || size(self.outputs) == self.ranks ||
+                    !has(self.outputs) ||
+                    size(self.outputs) == (has(self.items) ? self.items.ranksEach : self.ranks) ||
                     (size(self.outputs) == 1 && self.outputs[0].matches('[{]rank[:}]'))
                   fieldPath: .outputs
                   message: give one URI for each rank, or one URI with {rank}
+                - rule: >-
+                    !has(self.expect) ||
+                    size(self.expect.outputs) == (has(self.items) ? self.items.ranksEach : self.ranks) ||
+                    (size(self.expect.outputs) == 1 && self.expect.outputs[0].matches('[{]rank[:}]'))
+                  fieldPath: .expect.outputs
+                  message: give one URI for each rank, or one URI with {rank}
+                - rule: "!has(self.items) || has(self.items.count) != has(self.items.names)"
+                  fieldPath: .items
+                  message: must have exactly one of count and names
+                - rule: "!has(self.items) || self.ranks % self.items.ranksEach == 0"
+                  fieldPath: .items.ranksEach
+                  message: must divide the job's ranks
+                - rule: >-
+                    !has(self.items) || !has(self.outputs) ||
+                    self.outputs.all(uri, uri.indexOf('{item') >= 0)
+                  fieldPath: .outputs
+                  message: must hold {item}, or the items would write to the same place
+                - rule: >-
+                    !has(self.items) || !has(self.results) ||
+                    self.results.all(t, !has(t.uri) || t.uri.indexOf('{item') >= 0)
+                  fieldPath: .results
+                  message: must hold {item}, or the items would write to the same place
+                - rule: >-
+                    has(self.items) == has(oldSelf.items) &&
+                    (!has(self.items) || (self.items == oldSelf.items && (!has(self.items.names) ||
+                    self.items.names.map(n, n) == oldSelf.items.names.map(n, n))))
+                  fieldPath: .items
+                  message: is immutable
+                - rule: >-
+                    has(self.expect) == has(oldSelf.expect) &&
+                    (!has(self.expect) || self.expect == oldSelf.expect)
+                  fieldPath: .expect
+                  message: is immutable
                 - rule: "!has(self.command) || !has(self.mesh)"
                   fieldPath: .mesh
                   message: cannot be used with a command
@@ -131,7 +169,8 @@ spec:
                   message: cannot be used with outputs
                 # CEL has no product of a list.
                 - rule: >-
-                    !has(self.mesh) || [self.mesh.shape].all(s, double(self.ranks) ==
+                    !has(self.mesh) || [self.mesh.shape].all(s,
+                    double(has(self.items) ? self.items.ranksEach : self.ranks) ==
                     (size(s) > 0 ? double(s[0]) : 1.0) * (size(s) > 1 ? double(s[1]) : 1.0) *
                     (size(s) > 2 ? double(s[2]) : 1.0) * (size(s) > 3 ? double(s[3]) : 1.0) *
                     (size(s) > 4 ? double(s[4]) : 1.0) * (size(s) > 5 ? double(s[5]) : 1.0) *
@@ -141,10 +180,11 @@ spec:
                     (size(s) > 12 ? double(s[12]) : 1.0) * (size(s) > 13 ? double(s[13]) : 1.0) *
                     (size(s) > 14 ? double(s[14]) : 1.0) * (size(s) > 15 ? double(s[15]) : 1.0))
                   fieldPath: .mesh.shape
-                  message: must have as many places as the job has ranks
+                  message: must have as many places as the job, or each group, has ranks
                 - rule: >-
                     !has(self.mesh) || !has(self.mesh.ranks) ||
-                    (size(self.mesh.ranks) == self.ranks && self.mesh.ranks.max() < self.ranks)
+                    (size(self.mesh.ranks) == (has(self.items) ? self.items.ranksEach : self.ranks) &&
+                    self.mesh.ranks.max() < size(self.mesh.ranks))
                   fieldPath: .mesh.ranks
                   message: must list each of the job's ranks
                 - rule: >-
@@ -586,6 +626,60 @@ spec:
                               minItems: 1
                               maxItems: 16
                               items: {type: string, maxLength: 63}
+                expect:
+                  description: >-
+                    The right answers, compared as numpy.testing.assert_allclose does and by count,
+                    dtype and shape. A difference fails as Mismatch, and the outputs are kept.
+                  type: object
+                  required: [outputs]
+                  properties:
+                    outputs:
+                      description: What each rank should return, in the form of spec.outputs.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      maxItems: 1024
+                      items: {type: string, minLength: 1, maxLength: 4096}
+                    rtol: {description: The relative tolerance., type: number, minimum: 0, default: 0.0000001}
+                    atol: {description: The absolute tolerance., type: number, minimum: 0, default: 0}
+                items:
+                  description: >-
+                    Many pieces of work. The ranks form groups, and each takes the next item when it
+                    is free. {item} may stand in the function and in any URI but the report's.
+                  type: object
+                  properties:
+                    count:
+                      description: The number of items, which are named 0, 1 and so on.
+                      type: integer
+                      minimum: 1
+                      maximum: 1000000
+                    names:
+                      description: The items' names, in place of count. Slashes make folders.
+                      type: array
+                      x-kubernetes-list-type: set
+                      minItems: 1
+                      maxItems: 10000
+                      items:
+                        type: string
+                        maxLength: 200
+                        # Parts between slashes, none of them empty, "." or "..".
+                        pattern: '^(([^/]*[^/.][^/]*|[.]{3,})/)*([^/]*[^/.][^/]*|[.]{3,})$'
+                    ranksEach:
+                      description: The ranks of a group, which are an item's world.
+                      type: integer
+                      default: 1
+                      minimum: 1
+                      maximum: 16384
+                    timeoutSeconds:
+                      description: How long one try of an item may take.
+                      type: integer
+                      minimum: 1
+                      maximum: 2147483647
+                    maxFailed:
+                      description: How many items may fail in a job that completes.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                      maximum: 1000000
                 report:
                   description: >-
                     URI of the job's JSON report. By default it is NAME.report.json in the deepest
@@ -651,8 +745,9 @@ spec:
                   maximum: 2147483647
                 suspend:
                   description: >-
-                    While true, the job has no pods. Resuming runs it from the beginning. A job that
-                    is already publishing its outputs finishes instead.
+                    While true, the job has no pods. Resuming runs it from the beginning, or
+                    runs the items that are left. A job that is already publishing its outputs
+                    finishes instead.
                   type: boolean
                   default: false
                 podTemplate:
@@ -743,13 +838,21 @@ spec:
                     min: {description: The shortest., type: number}
                     max: {description: The longest., type: number}
                     std: {description: Their standard deviation., type: number}
+                items:
+                  description: The items that are recorded as finished, updated once a second at most.
+                  type: object
+                  properties:
+                    total: {description: All of the job's items., type: integer}
+                    succeeded: {description: Those whose outputs are published., type: integer}
+                    failed: {description: Those that will not be tried again., type: integer}
                 failure:
                   description: What caused the last failure. What is not known is absent.
                   type: object
                   properties:
                     reason: {description: The cause in one word., type: string, maxLength: 253}
                     message: {description: The cause for people., type: string, maxLength: 2048}
-                    rank: {description: The rank that caused it., type: integer}
+                    item: {description: The item that failed., type: string, maxLength: 800}
+                    rank: {description: The rank that caused it. With an item it is the group's., type: integer}
                     pod: {description: That rank's pod., type: string, maxLength: 253}
                     node: {description: That pod's node., type: string, maxLength: 253}
                     exitCode: {description: The code that the process exited with., type: integer}

@@ -36,7 +36,9 @@ class Meeting final : public Coordinator::Effects {
   void send(int pod_index, const Message& message) override;
   void broadcast(const Message& message) override;
   void tell_operator(Progress progress) override { untold.push_back(std::move(progress)); }
-  void wait_for_cause(std::chrono::milliseconds /*time*/) override { waits_for_cause = true; }
+  void wait_for_cause(int /*crew*/, std::chrono::milliseconds /*time*/) override {
+    waits_for_cause = true;
+  }
 
   const int attempt;
   Coordinator coordinator;

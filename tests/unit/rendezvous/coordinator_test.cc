@@ -22,7 +22,7 @@ class CoordinatorTest : public testing::Test, public Coordinator::Effects {
     for (Messages& messages : sent) messages.push_back(message);
   }
   void tell_operator(Progress progress) override { told.push_back(std::move(progress)); }
-  void wait_for_cause(std::chrono::milliseconds /*time*/) override { ++waits; }
+  void wait_for_cause(int /*crew*/, std::chrono::milliseconds /*time*/) override { ++waits; }
 
   void all_arrive(Barrier barrier, const std::string& from_rank_0 = "") {
     coordinator.on_message(1, arrive_message(barrier, {"from 2"}));

@@ -73,6 +73,8 @@ TEST(Pmi, MapsRanksToHosts) {
     EXPECT_EQ(serve_pmi("cmd=get key=PMI_process_mapping", ranks, per_host, host),
               fmt::format("cmd=get_result rc=0 value={}\n", mapping));
   }
+  EXPECT_EQ(serve_pmi("cmd=get key=PMI_process_mapping", 6, 3, host, /*skipped=*/2),
+            "cmd=get_result rc=0 value=(vector,(0,1,1),(1,1,3),(2,1,2))\n");
 }
 
 TEST(Pmi, LeavesBarriersAndAbortsToTheHost) {

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import importlib
 import importlib.util
@@ -49,10 +50,12 @@ class Loaded:
 
 def load(runtime: str, *fields: Any) -> Loaded:
     _become_rank()
+    _place.publish_item()
     program = Program(*fields)
     return Loaded(importlib.import_module(f"rankrun._{runtime}").load(program), program)
 
 
+@functools.cache
 def _become_rank() -> None:
     """Brings what Python remembers from the template up to date."""
     search_path = os.environ.get("PYTHONPATH")
@@ -70,6 +73,7 @@ def _become_rank() -> None:
 
 def call(loaded: Loaded, arguments: list[DeviceArray]) -> tuple[list[DeviceArray], bool]:
     """Returns the results, and whether the one result holds the output file's bytes."""
+    _place.publish_item()
     results = loaded.function.call(loaded.arguments(arguments))
     if isinstance(results, bytes):
         return [_native.from_buffer(results, "uint8", [len(results)])], True

@@ -3,6 +3,7 @@
 import json
 import os
 
+from rankrun import _native
 from rankrun._errors import Error, Reason
 from rankrun._native import Context
 
@@ -16,6 +17,11 @@ def publish(context: Context) -> None:
         f"{context.rank} {context.world_size} {context.local_rank} {context.local_size} "
         f"{context.attempt} {device} {axes}"
     )
+
+
+def publish_item() -> None:
+    if (name := _native.item()) is not None:
+        os.environ["RANKRUN_ITEM"] = name
 
 
 def _word(index: int) -> str:
@@ -48,6 +54,11 @@ def local_size() -> int:
 def attempt() -> int:
     """The job's attempt, from 1."""
     return int(_word(4))
+
+
+def item() -> str | None:
+    """The name of the item that the function is called for, in a job with items."""
+    return os.environ.get("RANKRUN_ITEM")
 
 
 def device() -> str:

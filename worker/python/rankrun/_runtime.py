@@ -5,7 +5,8 @@ A runtime is the module `rankrun._<name>`, with two functions:
 `preload(device: str) -> None` runs once, in the process that forks the ranks. It only imports, and
 must leave the process able to fork. What it raises is dropped, since `load` will meet it again.
 
-`load(program: Program) -> Function` runs in each rank, once the ranks have met.
+`load(program: Program) -> Function` runs in each rank, once the ranks have met. With items
+it may run again, for another module or function.
 
 From `load` on, `context()` gives the rank's place, GPU and stream, and the collectives of the
 package `rankrun` work. `rankrun._arrays` converts tensors. An `Error` fails the rank with its
@@ -45,17 +46,18 @@ class Program:
 
     path: str  # It has the module's own file name.
     function: str
-    output: str  # The rank's output URI, redacted, or "spec.results"; or empty.
+    output: str  # For messages, and with the output's ending; empty if there is none.
     scratch: str  # A folder for this rank alone.
     driver: str  # IREE's, or empty.
     parameters: list[tuple[str, str]]  # IREE's: scope and path.
-    values: list[tuple[int, str, str]]  # Plain arguments: place among all, kind and text.
+    values: list[tuple[int, str, str]]  # Plain arguments: tensors after it, kind and text.
 
     def with_values(self, tensors: list[Array]) -> list[Any]:
         """All arguments, in order."""
         arguments: list[Any] = list(tensors)
-        for place, kind, text in self.values:
-            arguments.insert(place, text if kind == "string" else json.loads(text))
+        for later, kind, text in self.values:
+            value = text if kind == "string" else json.loads(text)
+            arguments.insert(len(arguments) - later, value)
         return arguments
 
 

@@ -1,6 +1,7 @@
 // The tvm plugin: calls a function of a TVM-FFI library, hand-written or from TVM's compiler.
 
 #include <charconv>
+#include <map>
 #include <utility>
 
 #include <fmt/ranges.h>
@@ -17,11 +18,11 @@ namespace rankrun {
 namespace {
 
 std::string describe_all(const std::vector<Tensor>& tensors,
-                         const std::map<size_t, PlainValue>& values) {
+                         const std::vector<PlacedValue>& values) {
   std::vector<std::string> each;
   each.reserve(tensors.size());
   for (const Tensor& tensor : tensors) each.push_back(describe(tensor));
-  for (const auto& [place, value] : values) each.emplace(each.begin() + place, name_of(value.kind));
+  for (const auto& [value, later] : values) each.emplace(each.end() - later, name_of(value.kind));
   return each.empty() ? "none" : fmt::to_string(fmt::join(each, ", "));
 }
 
@@ -70,7 +71,7 @@ class TvmFunction final : public Function {
     std::vector<ffi::Any> all;
     all.reserve(arguments.size() + values_.size());
     for (const Tensor& argument : arguments) all.emplace_back(to_ffi(argument, context_.device));
-    for (const auto& [place, value] : values_) all.insert(all.begin() + place, to_any(value));
+    for (const auto& [value, later] : values_) all.insert(all.end() - later, to_any(value));
     return all;
   }
 
@@ -137,7 +138,7 @@ class TvmFunction final : public Function {
 
   ffi::Function function_;
   std::string name_;
-  std::map<size_t, PlainValue> values_;
+  std::vector<PlacedValue> values_;
   RankContext context_;
 };
 
@@ -145,8 +146,10 @@ class TvmFunction final : public Function {
 
 extern "C" Function* rankrun_load_function(const Program& program, const RankContext& context) {
   serve_modules(context);
-  const std::string library =
-      is_tar(program.path) ? link_tar(program.path, program.scratch) : program.path;
+  static std::map<std::string, std::string> libraries;  // Items may call many functions of one.
+  std::string& library = libraries[program.path];
+  if (library.empty())
+    library = is_tar(program.path) ? link_tar(program.path, program.scratch) : program.path;
   return new TvmFunction(load_library_function(library, program.function, context.device), program,
                          context);
 }

@@ -22,7 +22,8 @@ def preload(device: str) -> None:
 def load(program: Program) -> Function:
     sys.argv = [program.path]
     mpi.serve_mpi4py()
-    return PythonFunction(find_function(import_source(program), program.function), program)
+    module = import_source(program.path, program.scratch)
+    return PythonFunction(find_function(module, program.function), program)
 
 
 def _describe(argument: Any) -> str:

@@ -1,5 +1,6 @@
 """Puts mpi4py on the rank's own MPICH, if the module imports it."""
 
+import functools
 import importlib.abc
 import os
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 from rankrun._runtime import context
 
 
+@functools.cache
 def serve_mpi4py() -> None:
     # mpi4py's wheel then links to the library that is loaded, and does not search for another.
     os.environ["MPI4PY_MPIABI"] = "mpich"

@@ -1,5 +1,6 @@
 """Imports the module's file, and finds its function."""
 
+import functools
 import importlib.util
 import inspect
 import os
@@ -9,20 +10,21 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
-from rankrun._runtime import Error, Program, Reason
+from rankrun._runtime import Error, Reason
 
 _ALIAS = "rankrun_module"
 
 
-def import_source(program: Program) -> ModuleType:
+@functools.lru_cache(maxsize=1)  # Items may call many functions of one module.
+def import_source(file: str, scratch: str) -> ModuleType:
     """Imports it under a name by which pickle, and so multiprocessing, can find it again."""
-    path = Path(program.path)
+    path = Path(file)
     sys.path.insert(0, str(path.parent))
     name = path.stem
     if path.suffix != ".py" or "." in name or name in sys.modules or _is_hidden(name, path):
         name = _ALIAS
-        os.symlink(path, Path(program.scratch, f"{name}.py"))
-        sys.path.append(program.scratch)
+        os.symlink(path, Path(scratch, f"{name}.py"))
+        sys.path.append(scratch)
 
     # Never from cached bytecode, which knows its source only by size and second.
     code = compile(path.read_bytes(), path, "exec", dont_inherit=True)

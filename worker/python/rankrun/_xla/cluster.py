@@ -20,6 +20,7 @@ _PATIENCE_SECONDS = 7 * 24 * 3600
 _CONNECT_SECONDS = 120
 
 
+@functools.cache
 def stay_alone() -> None:
     """For a program that has no peers."""
     _choose_platform()

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -163,6 +164,12 @@ inline std::vector<std::string> mesh_axes() {
 inline int axis_size(const std::string& name) { return RANKRUN_HOST(axis_size)(name).cast<int>(); }
 inline int coordinate(const std::string& name) {
   return RANKRUN_HOST(coordinate)(name).cast<int>();
+}
+
+// The name of the item that the function is called for. Empty in a job without items.
+inline std::string item() {
+  const char* name = std::getenv("RANKRUN_ITEM");
+  return name == nullptr ? "" : name;
 }
 
 // Among the ranks of this pod.

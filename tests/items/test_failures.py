@@ -1,0 +1,222 @@
+"""A failure costs one item, and a restart only what is left."""
+
+import json
+import os
+import signal
+import threading
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from support.http_server import answer
+from support.processes import BackgroundRun, wait_until
+
+OUT = ["out/{item}-{rank}.json"]
+FAULTS = {
+    "os.kill(os.getpid(), signal.SIGSEGV)": "Signal",
+    "os._exit(0)": "EarlyExit",
+    "1 / 0": "FunctionError",
+    "time.sleep(600)": "Timeout",
+    "rankrun.all_gather(1)": "CollectiveMismatch",
+}
+
+
+@pytest.mark.parametrize(("fault", "reason"), FAULTS.items())
+def test_a_failing_item_costs_only_itself(folder, module, noted, entries, fault, reason):
+    source = f"""
+        def main():
+            if rankrun.rank() == 2:
+                note("calls")
+                if rankrun.item() == "5":
+                    {fault}
+            return [os.getpid(), rankrun.all_reduce(1)]
+    """
+    run = folder.run(
+        module=module(source),
+        ranks=6,
+        ranksPerPod=2,
+        backoffLimit=1,
+        items={
+            "count": 12,
+            "ranksEach": 3,
+            "maxFailed": 1,
+            "timeoutSeconds": 3 if reason == "Timeout" else None,
+        },
+        outputs=OUT,
+    ).succeeded()
+
+    assert (run.status["attempt"], run.status["items"]["failed"]) == (1, 1)
+    assert run.status["failure"].items() >= {"item": "5", "reason": reason}.items()
+    assert run.status["failure"].get("rank") == (None if reason == "Timeout" else 2)
+    assert Counter(noted("calls")) == {str(item): 2 if item == 5 else 1 for item in range(12)}
+    items = entries(folder)
+    assert (items["5"]["outcome"], items.pop("5")["tries"]) == ("Failed", 2)
+    assert {(item["outcome"], item["tries"]) for item in items.values()} == {("Succeeded", 1)}
+    assert not [name for name in folder.names() if name.startswith("out/5-") or "/." in name]
+    assert all(json.loads(folder.get(f"out/{item}-0.json"))[1] == 3 for item in items)
+
+
+def test_other_groups_keep_their_processes_and_a_retry_can_succeed(folder, module, entries):
+    source = """
+        def main():
+            if rankrun.item() == "flaky" and note("tries") < 3:
+                os.abort()
+            if rankrun.item() == "long":
+                note("long")
+                wait_until(lambda: len(noted("tries")) == 3)
+            return noted("long")
+    """
+    items = {"names": ["long", "a", "flaky"], "timeoutSeconds": 60}
+    folder.run(module=module(source), ranks=2, backoffLimit=2, items=items, outputs=OUT).succeeded()
+    assert {name: item["tries"] for name, item in entries(folder).items()} == {
+        "long": 1,
+        "a": 1,
+        "flaky": 3,
+    }
+    assert json.loads(folder.get("out/long-0.json")) == ["long"]
+
+
+def test_a_crash_spares_the_item_that_is_being_uploaded(remote, module, noted):
+    source = """
+        def main():
+            note("calls")
+            return os.abort() if rankrun.item() == "1" else 0
+    """
+
+    def after_the_crash(_request, serve):
+        wait_until(lambda: "1" in noted("calls"))
+        threading.Event().wait(0.5)
+        return serve()
+
+    remote.relay.inject("PUT .*/0.json", after_the_crash)
+    items = {"count": 3, "maxFailed": 1}
+    remote.run(module=module(source), items=items, outputs=[remote.uri("{item}.json")]).succeeded()
+    assert noted("calls") == ["0", "1", "2"]
+    assert remote.names() == {"0.json", "2.json", "job.report.json"}
+
+
+def test_too_many_failures_end_the_job_with_a_report(folder, entries):
+    for item in set(range(50)) - {2, 4}:
+        folder.save(f"in/{item}.npy", x=np.zeros(1))
+    files = {"inputs": ["in/{item}.npy"], "outputs": ["out/{item}.npy"]}
+    run = folder.run(backoffLimit=3, items={"count": 50, "maxFailed": 1}, **files)
+    assert run.failure.items() >= {"reason": "BadInput", "item": "2"}.items()
+    assert "in/2.npy" in run.failure["message"]
+    assert run.failure["message"].endswith("2 of 50 items failed, and maxFailed is 1.")
+    assert (run.status["attempt"], run.status["items"]) == (
+        1,
+        {"total": 50, "succeeded": 3, "failed": 2},
+    )
+    assert run.status["report"] == folder.uri("out/job.report.json")
+    outcomes = Counter((item["outcome"], item.get("tries")) for item in entries(folder).values())
+    assert outcomes == {("Succeeded", 1): 3, ("Failed", 1): 2, ("NotRun", None): 45}
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason"),
+    [({"function": "absent"}, "BadModule"), ({"arguments": [{"uri": "absent.npy"}]}, "BadInput")],
+)
+def test_a_fault_in_what_all_items_share_fails_the_job_once(folder, spec, reason):
+    run = folder.run(ranks=2, items={"count": 1_000_000, "maxFailed": 1_000_000}, **spec)
+    assert (run.failure["reason"], run.status["items"]["failed"]) == (reason, 0)
+    assert "item" not in run.failure
+
+
+def test_a_failed_upload_is_retried(remote, entries):
+    remote.relay.inject("PUT .*/out/1-1.npy", answer(507))
+    items = {"count": 3, "ranksEach": 2}
+    outputs = [remote.uri("out/{item}-{rank}.npy")]
+    run = remote.run(
+        function="whoami", ranks=2, backoffLimit=1, items=items, outputs=outputs
+    ).succeeded()
+    assert (
+        run.status["failure"].items() >= {"item": "1", "rank": 1, "reason": "StorageError"}.items()
+    )
+    assert [item["tries"] for item in entries(remote).values()] == [1, 2, 1]
+
+
+HOLD = """
+    def main():
+        note("calls")
+        if rankrun.item() == "3":
+            raise ValueError("always")
+        if int(rankrun.item()) >= 40 and rankrun.attempt() == 1:
+            time.sleep(600)
+        time.sleep(0.06)
+        return rankrun.attempt()
+"""
+
+
+@pytest.mark.parametrize("has_outputs", [True, False])
+def test_a_lost_pod_leaves_only_the_rest_to_do(store, module, noted, has_outputs):
+    spec = {"module": module(HOLD), "ranks": 2, "backoffLimit": 1, "env": store.environ}
+    spec["outputs"] = [store.uri("out/{item}.json")] if has_outputs else None
+    with BackgroundRun(store.path, items={"count": 45, "maxFailed": 1}, **spec) as run:
+        wait_until(
+            lambda: (
+                (store.path / "calls").exists()
+                and sum(int(item) >= 40 for item in noted("calls")) == 2
+            )
+        )
+        first = Counter(noted("calls"))
+        threading.Event().wait(2)
+        os.kill(run.generations()[0][0 if has_outputs else 1], signal.SIGKILL)
+        status = run.finish().succeeded().status
+    assert (status["attempt"], status["items"]) == (2, {"total": 45, "succeeded": 44, "failed": 1})
+    again = Counter(noted("calls")) - first
+    assert again.keys() == {str(item) for item in range(45) if item >= 40 or str(item) not in first}
+    assert not [name for name in store.names() if ".items-" in name or ".rankrun-" in name]
+
+
+def test_a_new_job_trusts_no_other_jobs_record(folder, module, noted):
+    spec = {"items": {"count": 42, "maxFailed": 1}, "outputs": ["out/{item}.json"]}
+    with BackgroundRun(folder.path, module=module(HOLD), **spec) as run:
+        wait_until(lambda: (folder.path / "calls").exists() and "40" in noted("calls"))
+        run.process.terminate()
+        assert run.finish().failure["reason"] == "Interrupted"
+    assert [name for name in folder.names() if ".items-" in name]
+
+    source = """
+        if rankrun.attempt() == 1:
+            os.abort()
+
+        def main():
+            return "new"
+    """
+    assert (
+        folder.run(module=module(source), backoffLimit=1, **spec).succeeded().status["attempt"] == 2
+    )
+    assert {folder.get(f"out/{item}.json") for item in range(42)} == {b'"new"\n'}
+    assert not [name for name in folder.names() if ".items-" in name or ".rankrun-" in name]
+
+
+def test_a_porter_whose_lease_is_gone_publishes_nothing(remote):
+    """As when a later attempt has begun while this one was cut off."""
+    remote.put("out/1.npy", b"of a later attempt")
+
+    def supersede(_request, serve):
+        [query] = [
+            each.target.split("uploadId=")[1]
+            for each in remote.relay.matching("PUT .*items-lease")[:1]
+        ]
+        lease = remote.uri("out/job.report.json.items-lease")
+        remote.client.request("DELETE", lease, query={"uploadId": query.split("&")[0]})
+        return serve()
+
+    remote.relay.inject("PUT .*/out/1.npy", supersede)
+    run = remote.run(function="whoami", items={"count": 2}, outputs=[remote.uri("out/{item}.npy")])
+    assert run.failure["reason"] == "StorageError"
+    assert remote.get("out/1.npy") == b"of a later attempt"
+    assert "out/job.report.json" not in remote.names()
+
+
+def test_a_killed_launcher_leaves_nothing(tmp_path, module):
+    with BackgroundRun(
+        tmp_path, module=module(HOLD), ranks=2, items={"count": 99, "maxFailed": 1}, outputs=OUT
+    ) as run:
+        wait_until(lambda: (tmp_path / "out/0-0.json").exists())
+        run.generations()
+        run.process.kill()
+        wait_until(lambda: not run.survivors())
+        assert not [*run.scratch.iterdir(), *tmp_path.glob("out/.rankrun-*")]
