@@ -12,11 +12,15 @@ namespace {
 
 // The API server drops the status of a new job, but first refuses fields that it does not know.
 void check_status(const Field& status) {
-  status.allow_only({"phase", "attempt", "observedGeneration", "conditions", "startTime",
-                     "completionTime", "timings", "report", "benchmark", "failure", "failures",
-                     "restartTime", "metAttempt", "missingPod", "replacedPods", "podGeneration",
-                     "scheduledTime", "coordinator", "commitGranted"});
-  status["failure"].allow_only({"reason", "message", "rank", "pod", "node", "exitCode", "signal"});
+  status.allow_only({"phase",        "attempt",       "observedGeneration",
+                     "conditions",   "startTime",     "completionTime",
+                     "timings",      "report",        "benchmark",
+                     "items",        "failure",       "failures",
+                     "restartTime",  "metAttempt",    "missingPod",
+                     "replacedPods", "podGeneration", "scheduledTime",
+                     "coordinator",  "commitGranted"});
+  status["failure"].allow_only(
+      {"reason", "message", "item", "rank", "pod", "node", "exitCode", "signal"});
   for (const Field& condition : status["conditions"].items()) {
     condition.allow_only({"type", "status", "reason", "message", "lastTransitionTime"});
   }

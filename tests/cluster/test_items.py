@@ -13,6 +13,7 @@ import pytest
 from cluster.support.cluster import eventually
 from cluster.support.namespace import MOUNT
 from cluster.support.processes import supervisor_of
+from support.apiserver import table_rows
 from support.items import assert_example_outcome, copy_example
 from support.jobs import PROBE
 
@@ -25,8 +26,8 @@ def test_an_example(cluster, namespace, name):
     job = namespace.submit(**copy_example(name, put, f"s3://{namespace.name}"))
     status = job.succeeded()
     assert_example_outcome(name, status, namespace.read)
-    header, row = map(str.split, namespace.kubectl("get", job.resource).stdout.splitlines())
-    assert row[header.index("SUCCEEDED")] == str(status["items"]["succeeded"])
+    [row] = table_rows(namespace.kubectl("get", job.resource).stdout)
+    assert row["SUCCEEDED"] == str(status["items"]["succeeded"])
 
 
 def test_a_group_across_pods_names_its_wrong_rank(namespace):

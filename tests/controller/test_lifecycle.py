@@ -43,6 +43,25 @@ def test_a_job_completes_on_the_coordinators_word(operator, space):
     assert operator.metric("rankrun_job_start_seconds_count") == 1
 
 
+def test_items_show_in_the_status_and_the_metrics(operator, space):
+    job = space.submit(items={"count": 10})
+    first, _ = job.run(operator)
+    assert job.status()["items"] == {"total": 10, "succeeded": 0, "failed": 0}
+    items = {"total": 10, "succeeded": 6, "failed": 1}
+    assert first.advance(operator, "Items", items=items) == "Proceed"
+    assert job.status()["items"] == items
+    eventually(lambda: operator.metric('rankrun_items{state="Left"}') == 3)
+
+    failure = {"reason": "Signal", "message": "it crashed", "item": "4"}
+    ending = {"items": items | {"succeeded": 9}, "failure": failure, "report": "s3://b/r"}
+    assert first.advance(operator, "Rejected", **ending) == "Stop"
+    assert first.advance(operator, "Staged") == "Proceed"
+    assert [first.advance(operator, "Rejected", **ending) for _ in "12"] == ["Proceed"] * 2
+    assert job.status().items() >= (ending | {"phase": "Failed", "attempt": 1}).items()
+    eventually(lambda: operator.metric('rankrun_items{state="Left"}') == 0)
+    assert operator.metric('rankrun_items_finished_total{result="Succeeded"}') == 9
+
+
 def test_a_finished_job_stays_finished_without_its_pods(start, space):
     operator = start()
     job = space.submit()

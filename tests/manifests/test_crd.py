@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from support import ROOT
-from support.apiserver import CRD, JOBS
+from support.apiserver import CRD, JOBS, table_rows
 from support.jobs import manifest, run_job
 
 DEFAULT_JOBS = JOBS.format(namespace="default")
@@ -41,6 +41,8 @@ VALUES = {
     "startDeadlineSeconds": (1, 2),
     "activeDeadlineSeconds": (1, 2),
     "ttlSecondsAfterFinished": (1, 2),
+    "items": ({"count": 1}, {"count": 2}),
+    "expect": ({"outputs": ["sesame"]}, {"outputs": ["b"]}),
     "suspend": (True, None),
     "podTemplate": [{"spec": {"containers": [{"name": name}]}} for name in "ab"],
 }
@@ -107,12 +109,19 @@ def test_only_suspend_deadlines_and_ttl_can_change(api, create, field):
     ("before", "after"),
     [
         ({"mesh": MESH | {"ranks": [0, 1]}}, {"mesh": MESH | {"ranks": [1, 0]}}),
+        ({"items": {"names": ["a", "b"]}}, {"items": {"names": ["b", "a"]}}),
+        ({"expect": {"outputs": ["{rank}"]}}, {"expect": {"atol": 1}}),
         ({"arguments": [{"json": {"a": 1}}]}, {"arguments": [{"json": {"a": 2}}]}),
     ],
 )
 def test_what_lies_within_a_field_is_immutable_too(api, create, before, after):
     code, answer = api.request("PATCH", create(module="m.py", ranks=2, **before), {"spec": after})
     assert (code, "is immutable" in answer["message"]) == (422, True)
+
+
+def test_the_rules_can_afford_the_most_names(api, create):
+    path = create(items={"names": [str(index).ljust(90, "x") for index in range(10_000)]})
+    assert api.request("PATCH", path, {"spec": {"suspend": True}})[0] == 200
 
 
 def test_the_rules_can_afford_the_largest_mesh(api, create):
@@ -148,8 +157,7 @@ def test_status_is_written_only_through_its_subresource(api, create):
 
 def test_kubectl_get_shows_and_selects_a_failure(api, failed_job):
     selected = api.kubectl("get", "rj", "--output=wide", "--field-selector=status.phase=Failed")
-    header, *rows = (re.split(" {2,}", line) for line in selected.stdout.splitlines())
-    jobs = {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+    jobs = {row["NAME"]: row for row in table_rows(selected.stdout)}
     assert {job["PHASE"] for job in jobs.values()} == {"Failed"}
     shown = jobs[failed_job]
     assert re.fullmatch(r"\d+[sm].*", shown.pop("AGE"))

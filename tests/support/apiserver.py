@@ -6,6 +6,7 @@ No controller runs beside it: nothing collects garbage, schedules pods or makes 
 import base64
 import http.client
 import json
+import re
 import secrets
 import socket
 import ssl
@@ -18,6 +19,18 @@ from support import ROOT
 CRD = ROOT / "charts/rankrun/templates/crd.yaml"
 JOBS = "/apis/rankrun.dev/v1alpha1/namespaces/{namespace}/rankjobs"
 START_SECONDS = 300
+
+
+def table_rows(text):
+    """The cells that are not blank in each row of `kubectl get`, by column."""
+    header, *lines = text.splitlines()
+    columns = [(found[0], found.start()) for found in re.finditer(r"\S+", header)]
+    ends = [start for _, start in columns[1:]] + [None]
+    spans = list(zip(columns, ends, strict=True))
+    return [
+        {name: cell for (name, start), end in spans if (cell := line[start:end].strip())}
+        for line in lines
+    ]
 
 
 class ApiServer:

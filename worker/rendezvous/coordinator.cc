@@ -11,8 +11,7 @@ constexpr size_t kMostLatePods = 16;
 }  // namespace
 
 Coordinator::Coordinator(const Spec& spec, Effects& effects)
-    : spec_(spec),
-      effects_(effects),
+    : effects_(effects),
       members_(pod_count(spec)),
       staging_(pod_count(spec)),
       silent_ticks_(pod_count(spec)) {

@@ -47,7 +47,6 @@ class Coordinator final : private Crew::Owner {
   void keep_staging(int pod_index, const Message& staging);
   void fail(const Blame& blame);
 
-  const Spec& spec_;
   Effects& effects_;
   std::vector<std::optional<Member>> members_;
   std::optional<Crew> crew_;  // A job has this, or with items the dispatcher.

@@ -29,13 +29,13 @@ spec:
         - {name: Phase, type: string, jsonPath: .status.phase}
         - {name: Ranks, type: integer, jsonPath: .spec.ranks}
         - {name: Device, type: string, jsonPath: .spec.device}
-        - {name: Items, type: integer, jsonPath: .status.items.total}
-        - {name: Succeeded, type: integer, jsonPath: .status.items.succeeded}
-        - {name: Failed, type: integer, jsonPath: .status.items.failed}
         - {name: Attempt, type: integer, jsonPath: .status.attempt}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
         - {name: Failure, type: string, jsonPath: .status.failure.reason}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Items, type: integer, jsonPath: .status.items.total}
+        - {name: Succeeded, type: integer, jsonPath: .status.items.succeeded}
+        - {name: Failed, type: integer, jsonPath: .status.items.failed}
         - {name: Function, type: string, jsonPath: .spec.function, priority: 1}
         - {name: Seconds, type: number, jsonPath: .status.timings.total, priority: 1}
         - {name: Message, type: string, jsonPath: .status.failure.message, priority: 1}
