@@ -257,6 +257,39 @@ def test_files_for_each_item(remote):
     assert len(remote.relay.matching("GET .*/run.sh")) == 1
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"module": "{item}/main.py"},
+        {
+            "module": "main.py",
+            "files": [{"uri": "{item}/helpers/name.py", "path": "helpers/name.py"}],
+        },
+    ],
+)
+def test_each_item_imports_its_own_neighbours(folder, spec):
+    main = b"from helpers.name import NAME\ndef main(): return NAME"
+    folder.put("main.py", main)
+    for name in "abc":
+        folder.put(f"{name}/main.py", main)
+        folder.put(f"{name}/helpers/name.py", f"NAME = {name!r}".encode())
+    folder.run(items={"names": list("abc")}, outputs=JSON_OUT, **spec).succeeded()
+    assert [json.loads(folder.get(f"out/{name}.json")) for name in "abc"] == list("abc")
+
+
+def test_a_forked_child_does_not_keep_the_caches_locked(folder, module):
+    source = """
+        def main(*shared):
+            time.sleep(int(rankrun.item()) % 20 / 10_000)
+            if os.fork() == 0:
+                time.sleep(600)
+    """
+    arguments = [{"uri": folder.save("x.npy", x=np.zeros(1))}] * 64
+    folder.run(
+        module=module(source), items={"count": 40, "timeoutSeconds": 30}, arguments=arguments
+    ).succeeded()
+
+
 def test_pytorch_in_each_group(folder, module):
     source = """
         import torch

@@ -159,6 +159,9 @@ def test_a_commands_file(folder):
 
     copy(folder.save("a.npy", x=X), folder.save("b.npy", x=X + 0.01)).succeeded()
     assert "12 of 12 elements" in copy("a.npy", folder.save("c.npy", x=X + 1)).failure["message"]
+    copy(folder.save("a.npz", a=X, b=-X), folder.save("b.npz", b=-X, a=X)).succeeded()
+    swapped = copy("a.npz", folder.save("c.npz", b=X, a=-X))
+    assert 'tensor "b" differs at index (0, 1)' in swapped.failure["message"]
     folder.put("a.txt", b"abc")
     folder.put("b.txt", b"abd")
     copy("a.txt", "a.txt").succeeded()

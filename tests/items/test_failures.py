@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from support.http_server import answer
+from support.jobs import ALLREDUCE
 from support.processes import BackgroundRun, wait_until
 
 OUT = ["out/{item}-{rank}.json"]
@@ -121,6 +122,80 @@ def test_a_fault_in_what_all_items_share_fails_the_job_once(folder, spec, reason
     run = folder.run(ranks=2, items={"count": 1_000_000, "maxFailed": 1_000_000}, **spec)
     assert (run.failure["reason"], run.status["items"]["failed"]) == (reason, 0)
     assert "item" not in run.failure
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"expect": {"outputs": ["absent.npy"]}},
+        {"module": None, "command": ["true"], "inputs": ["absent"]},
+        {"module": "m.py", "function": "{item}"},
+    ],
+)
+def test_so_does_one_in_any_other_shared_file(folder, spec):
+    folder.put("m.py", b"import absent")
+    failure = folder.run(items={"count": 3, "maxFailed": 3}, **spec).failure
+    assert ("absent" in failure["message"], "item" in failure) == (True, False)
+
+
+def test_a_slow_fetch_is_no_stall(remote):
+    for item, rank in np.ndindex(2, 2):
+        remote.save(f"{item}-{rank}", x=np.zeros(1))
+
+    def slowly(_request, serve):
+        threading.Event().wait(5)
+        return serve()
+
+    remote.relay.inject("GET .*/1-1", slowly)
+    items, inputs = {"count": 2, "ranksEach": 2}, [remote.uri("{item}-{rank}")]
+    remote.run(module=ALLREDUCE, ranks=2, items=items, inputs=inputs).succeeded()
+
+
+def test_a_message_does_not_leak_into_the_next_item(folder, module, entries):
+    source = """
+        def main():
+            if rankrun.rank() == 1:
+                return rankrun.recv(0)
+            for _ in range(2 if rankrun.item() == "0" else 1):
+                rankrun.send(int(rankrun.item()), 1)
+            return 0
+    """
+    items = {"count": 3, "ranksEach": 2, "maxFailed": 1}
+    folder.run(module=module(source), ranks=2, items=items, outputs=OUT).succeeded()
+    assert entries(folder)["0"]["failure"]["reason"] == "CollectiveMismatch"
+    assert [json.loads(folder.get(f"out/{item}-1.json")) for item in (1, 2)] == [1, 2]
+
+
+def test_programs_that_are_out_of_step_fail_only_their_item(folder):
+    script = '[ "$RANKRUN_ITEM$RANK" != 10 ] || { echo cmd=barrier_in >&$PMI_FD; sleep 600; }'
+    items = {"count": 3, "ranksEach": 2, "maxFailed": 1}
+    status = (
+        folder.run(module=None, command=["bash", "-c", script], ranks=2, items=items)
+        .succeeded()
+        .status
+    )
+    assert (status["attempt"], status["failure"]["item"], status["items"]["succeeded"]) == (
+        1,
+        "1",
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("leftover", "reason"),
+    [("threading.Timer(600, print).start()", "Timeout"), ("atexit.register(os.abort)", "Signal")],
+)
+def test_a_group_that_cannot_end_costs_an_attempt(folder, module, leftover, reason):
+    source = f"""
+        import atexit, threading
+
+        def main():
+            if rankrun.attempt() == 1:
+                {leftover}
+    """
+    items = {"count": 1, "timeoutSeconds": 2}
+    status = folder.run(module=module(source), items=items, backoffLimit=1).succeeded().status
+    assert (status["attempt"], status["failure"]["reason"]) == (2, reason)
 
 
 def test_a_failed_upload_is_retried(remote, entries):

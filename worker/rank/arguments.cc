@@ -71,8 +71,8 @@ class ArgumentFetcher {
 
   void add(const std::string& written, const storage::Uri& uri, const std::string& name,
            const Wants& wants_it, const Fetch& fetch) {
+    if (!is_wanted(task_, written)) return;
     const bool is_items_own = has_item(written);
-    if (is_items_own && task_.is_rehearsal) return;
     const bool is_shared = job_.spec.items && !is_items_own;
     const bool is_kept = is_shared || (!is_items_own && is_wanted_again(uri, wants_it));
     int first = job_.spec.items ? 0 : rank_.placement.rank - rank_.placement.local_rank;

@@ -71,7 +71,7 @@ class CommandWork final : public Work {
   }
 
   void fetch(Task& task) override {
-    if (!task.input || task.is_rehearsal) return;
+    if (!task.input || !is_wanted(task, uri_of_rank(rank_, spec_.inputs))) return;
     task.input_path = cache_for(rank_, task, uri_of_rank(rank_, spec_.inputs))
                           .file(*task.input, fmt::format("input-{}", rank_.placement.rank));
   }

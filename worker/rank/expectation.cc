@@ -5,6 +5,7 @@
 #include <fstream>
 #include <ranges>
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "operator/base/text.h"
@@ -35,6 +36,23 @@ Finding compare_tensors(const std::vector<Tensor>& found, const Task& task, Tole
       expected[index].dtype = found[index].dtype;
     if (const Finding finding = difference(found[index], expected[index], tolerance)) {
       return fmt::format("result {} {}", index, *finding);
+    }
+  }
+  return std::nullopt;
+}
+
+Finding compare_keyed(TensorFile& found, const Task& task, Tolerance tolerance) {
+  TensorFile expected({task.expected_path, "/"});
+  if (!std::ranges::is_permutation(found.keys(), expected.keys())) {
+    return fmt::format("found the keys {}, expected {}", found.keys(), expected.keys());
+  }
+  for (const std::string& key : expected.keys()) {
+    const auto read = [&](TensorFile& file) {
+      const size_t index = file.find(key);
+      return file.read(index, whole_box(file.layout(index).shape));
+    };
+    if (const Finding finding = difference(read(found), read(expected), tolerance)) {
+      return fmt::format("tensor {:?} {}", key, *finding);
     }
   }
   return std::nullopt;
@@ -128,12 +146,17 @@ Finding compare_file(const Tensor& bytes, const Task& task, Tolerance tolerance)
     throw Error(Reason::StorageError, "cannot write {}: {}", path, errno_text());
   }
   std::vector<Tensor> tensors;
+  std::optional<TensorFile> keyed;
   try {
-    tensors = fetch_shard({path, "/"});
+    if (ending == ".npy") {
+      tensors = fetch_shard({path, "/"});
+    } else {
+      keyed.emplace(storage::Uri(path, "/"));
+    }
   } catch (const Error& error) {
     return fmt::format("the result holds no tensors: {}", error.what());
   }
-  return compare_tensors(tensors, task, tolerance);
+  return keyed ? compare_keyed(*keyed, task, tolerance) : compare_tensors(tensors, task, tolerance);
 }
 
 }  // namespace

@@ -31,13 +31,10 @@ class ModuleWork final : public Work {
   }
 
   void fetch(Task& task) override {
-    const auto is_wanted = [&](const std::string& uri) {
-      return !task.is_rehearsal || !has_item(uri);
-    };
-    if (is_wanted(spec_.module)) fetch_module(task);
+    if (is_wanted(task, spec_.module)) fetch_module(task);
     for (size_t index = 0; const auto& [scope, uri] : spec_.iree.parameters) {
       const std::string name = fmt::format("parameters-{}", index++);
-      if (!is_wanted(uri)) continue;
+      if (!is_wanted(task, uri)) continue;
       task.parameters.emplace_back(
           scope, cache_for(rank_, task, uri).file(locate(rank_, task, uri), name));
     }
@@ -49,13 +46,16 @@ class ModuleWork final : public Work {
       arguments_.push_back(on_device(argument));
     }
     if (task.is_rehearsal) arguments_.clear();
-    if (task.is_rehearsal && program_varies()) return;
+    // Python can import a module without knowing the function.
+    const bool lacks_function = task.is_rehearsal && function_has_item(spec_);
+    if ((task.is_rehearsal && module_varies()) || (lacks_function && !is_python_)) return;
 
-    world_->ledger().set_returned(false);
     Program program{.path = task.module_path,
-                    .function = function_of(rank_.setup.job, task.item),
+                    .function = lacks_function ? "" : function_of(rank_.setup.job, task.item),
                     .output = destination_of(task),
-                    .scratch = has_item(spec_.module) ? task.scratch : rank_.scratch,
+                    .scratch = has_item(spec_.module) || (is_python_ && module_varies())
+                                   ? task.scratch
+                                   : rank_.scratch,
                     .driver = spec_.iree.driver,
                     .parameters = task.parameters,
                     .values = plain_values(spec_)};
@@ -94,17 +94,19 @@ class ModuleWork final : public Work {
     if (reporter_) reporter_->report();
   }
 
+  void resume_calls() override { world_->ledger().set_returned(false); }
+
   Communicator* world() override { return world_.get(); }
 
   void finish() override {
-    world_->ledger().set_returned(false);
+    resume_calls();
     if (function_) function_->finish();
     world_->finish();
   }
 
  private:
-  bool program_varies() const {
-    return has_item(spec_.module) || function_has_item(spec_) ||
+  bool module_varies() const {
+    return has_item(spec_.module) ||
            std::ranges::any_of(spec_.iree.parameters, has_item, &IreeParameters::uri) ||
            std::ranges::any_of(spec_.files, has_item, &ExtraFile::uri);
   }
@@ -176,6 +178,7 @@ class ModuleWork final : public Work {
 
   const Assignment& rank_;
   const Spec& spec_ = rank_.setup.job.spec;
+  const bool is_python_ = spec_.runtime == RuntimeKind::Python;
   Runtime& runtime_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<Communicator> world_;

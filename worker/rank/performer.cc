@@ -63,7 +63,7 @@ void Performer::fetch(Task& task) {
   Stopwatch stopwatch;
   fill_working_folder(rank_, task);
   work_->fetch(task);
-  if (task.expected && !task.is_rehearsal) {
+  if (task.expected && is_wanted(task, uri_of_rank(rank_, job_.spec.expect->outputs))) {
     try {
       task.expected_path = cache_for(rank_, task, uri_of_rank(rank_, job_.spec.expect->outputs))
                                .file(*task.expected, fmt::format("expected-{}", record_.rank));

@@ -28,6 +28,7 @@ class Performer {
   // Calls, times, checks, and puts the outputs in the outbox.
   void perform(Task& task, Outbox& outbox);
 
+  void resume() { work_->resume_calls(); }
   void finish() { work_->finish(); }
   const std::string& scratch() const { return rank_.scratch; }
 

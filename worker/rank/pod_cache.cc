@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <memory>
 #include <vector>
 
 #include "operator/base/error.h"
@@ -71,6 +72,9 @@ std::string PodCache::folder(const std::string& name,
   std::string path = fs::path(work_folder_) / name;
   const Fd lock = create(path + ".lock");
   checked(TEMP_FAILURE_RETRY(::flock(lock.get(), LOCK_EX)), "lock " + path);
+  // Closing would not release it if the function has forked meanwhile.
+  const std::unique_ptr<const Fd, void (*)(const Fd*)> held(
+      &lock, [](const Fd* file) { ::flock(file->get(), LOCK_UN); });
 
   // Once one rank has the folder, that rank may be changing it.
   const std::string in_use = fmt::format("{}.attempt-{}", path, attempt_);

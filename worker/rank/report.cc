@@ -138,15 +138,20 @@ std::string item_entry(const Job& job, int attempt, const ItemOutcome& outcome) 
 }
 
 // An item to a line. A million of them would not fit in memory as a tree.
-std::string make_items_report(const Job& job, int attempt, std::span<const std::string> entries,
+std::string make_items_report(const Job& job, int attempt,
+                              std::span<const std::string_view> entries,
                               const std::optional<Failure>& failure) {
   Ordered json = heading(job, attempt);
   if (failure) json["failure"] = Json(*failure);
   std::string text = dump(json, 2);
   text.replace(text.size() - 2, 2, ",\n  \"items\": [");
-  for (int index = 0; const std::string& entry : entries) {
+  constexpr size_t kRoomAround = 64;
+  size_t size = text.size() + kRoomAround;
+  for (const std::string_view entry : entries) size += entry.size() + kRoomAround;
+  text.reserve(size);
+  for (int index = 0; const std::string_view entry : entries) {
     text += index == 0 ? "\n    " : ",\n    ";
-    text += !entry.empty() ? entry
+    text += !entry.empty() ? std::string(entry)
                            : dump({{"index", index},
                                    {"name", item_name(*job.spec.items, index)},
                                    {"outcome", "NotRun"}},

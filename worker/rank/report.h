@@ -56,7 +56,8 @@ Report make_report(const Job& job, int attempt, std::span<const std::string> rec
 std::string item_entry(const Job& job, int attempt, const ItemOutcome& outcome);
 
 // `entries` are by item, and empty for one that has not ended.
-std::string make_items_report(const Job& job, int attempt, std::span<const std::string> entries,
+std::string make_items_report(const Job& job, int attempt,
+                              std::span<const std::string_view> entries,
                               const std::optional<Failure>& failure);
 
 }  // namespace rankrun

@@ -8,6 +8,10 @@ storage::Uri locate(const Assignment& rank, const Task& task, const std::string&
   return {shared_uri(rank.setup.job, uri, task.item), rank.setup.base_folder};
 }
 
+bool is_wanted(const Task& task, const std::string& uri) {
+  return !task.is_rehearsal || !has_item(uri);
+}
+
 PodCache cache_for(const Assignment& rank, const Task& task, const std::string& uri) {
   return {has_item(uri) ? task.scratch : rank.setup.work_folder, rank.placement.attempt};
 }

@@ -49,6 +49,9 @@ struct Task {
 // One of the job's URIs that all ranks have in common, for the task.
 storage::Uri locate(const Assignment& rank, const Task& task, const std::string& uri);
 
+// Whether the task fetches what a URI of the spec names.
+bool is_wanted(const Task& task, const std::string& uri);
+
 // Where to keep what a URI of the spec names: with the pod, or if it has {item} with the task.
 PodCache cache_for(const Assignment& rank, const Task& task, const std::string& uri);
 
@@ -77,6 +80,9 @@ class Work {
 
   // The function will not be called again for this task.
   virtual void end_calls() {}
+
+  // All ranks have ended their calls, and the next task's may follow.
+  virtual void resume_calls() {}
 
   // The communicator of all ranks. A command has none.
   virtual Communicator* world() { return nullptr; }

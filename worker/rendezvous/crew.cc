@@ -48,7 +48,7 @@ void Crew::on_all_arrived(Message arrivals) {
   const Barrier barrier = barrier_of(arrivals);
   if (barrier == Barrier::Plain) return release();
   if (barrier != Barrier::Gather) return owner_.on_barrier(index_, arrivals);
-  if (const auto failure = referee_.final_verdict()) return accuse(*failure);
+  if (const auto failure = referee_.final_verdict(spec_.items.has_value())) return accuse(*failure);
   arrivals.fields.erase(arrivals.fields.begin());
   release({Kind::Release, std::move(arrivals.fields)}, {Kind::Release});
 }

@@ -36,9 +36,16 @@ void Dispatcher::on_message(int pod_index, int crew, const Message& message) {
   } else if (Group& group = groups_.at(crew); message.kind == Kind::Stop) {
     if (--group.stopping_pods == 0) on_stopped(crew);
   } else if (group.stopping_pods == 0) {
-    group.crew.value().on_message(pod_index, message);
+    on_crew(pod_index, crew, message);
   }
   advance();
+}
+
+// An item's program can put the ranks out of step, which must not pass for a broken connection.
+void Dispatcher::on_crew(int pod_index, int crew, const Message& message) try {
+  groups_[crew].crew.value().on_message(pod_index, message);
+} catch (const Error& error) {
+  on_failure(crew, {{error.reason(), error.what()}, pod_index});
 }
 
 void Dispatcher::on_no_cause(int crew) {
@@ -46,17 +53,24 @@ void Dispatcher::on_no_cause(int crew) {
 }
 
 void Dispatcher::on_tick() {
-  const std::optional<int64_t>& timeout = spec_.items->timeout_seconds;
   for (int crew = 0; crew < std::ssize(groups_); ++crew) {
     Group& group = groups_[crew];
-    if (!group.item || group.stopping_pods > 0) continue;
-    // The first second counted may have been only a moment.
-    if (timeout && ++group.seconds > *timeout) {
-      on_failure(crew, {{Reason::Timeout, fmt::format("it ran for more than {} s", *timeout)}});
-    } else {
-      group.crew->judge_collectives();
-    }
+    if (group.crew && group.stopping_pods == 0) keep_time(crew);
+    if (group.item && group.stopping_pods == 0) group.crew->judge_collectives();
   }
+}
+
+// An item is not charged for the last one's upload. The first second may be only a moment.
+void Dispatcher::keep_time(int crew) {
+  Group& group = groups_[crew];
+  if (group.doing == Doing::Waiting || group.tries.size() > 1) return;
+  const bool is_starting = group.doing == Doing::Starting;
+  const auto limit = is_starting ? spec_.start_deadline_seconds : spec_.items->timeout_seconds;
+  if (!limit || ++group.seconds <= *limit) return;
+  const std::string what = group.item ? "it ran for"
+                                      : fmt::format("group {} has been {} for", crew,
+                                                    is_starting ? "starting" : "ending");
+  on_failure(crew, {{Reason::Timeout, fmt::format("{} more than {} s", what, *limit)}});
 }
 
 std::optional<Blame> Dispatcher::long_wait() const {
@@ -77,6 +91,7 @@ void Dispatcher::on_barrier(int crew, const Message& arrivals) {
     if (!std::exchange(group.has_ever_met, true)) count_arrival();
   } else if (barrier == Barrier::Next) {
     group.item.reset();
+    group.doing = Doing::Waiting;
     idle_.push_back(crew);
   } else {
     stop(crew);
@@ -85,9 +100,10 @@ void Dispatcher::on_barrier(int crew, const Message& arrivals) {
 
 void Dispatcher::on_failure(int crew, const Blame& blame) {
   Group& group = groups_[crew];
-  // A crew that has had no item has failed on what all items need.
-  if (group.turns == 0) return owner_.on_failure(crew, blame);
-  group.failure = blame.failure;
+  // Before its first item and after its last, a crew does what all items need.
+  if (group.doing == Doing::Starting || group.doing == Doing::Ending)
+    return owner_.on_failure(crew, blame);
+  (group.item ? group.failure : last_failure_) = blame.failure;
   stop(crew);
 }
 
@@ -144,6 +160,8 @@ void Dispatcher::on_stopped(int crew) {
   group.item.reset();
   group.failure.reset();
   group.turns = 0;
+  group.doing = Doing::Starting;
+  group.seconds = 0;
   if (queue_->has_ended()) {
     group.crew.reset();
     --running_;
@@ -180,6 +198,7 @@ void Dispatcher::advance() {
     if (!ends && !turn.item) break;
     if (turn.item) group.tries[*turn.item] = {{.item = *turn.item, .crew = crew}};
     group.item = turn.item;
+    group.doing = turn.item ? Doing::Computing : Doing::Ending;
     group.seconds = 0;
     ++group.turns;
     group.crew->release(release_message(turn));

@@ -39,11 +39,14 @@ class Dispatcher final : private Crew::Owner {
     int deliveries = 0;
   };
 
+  enum class Doing { Starting, Waiting, Computing, Ending };
+
   struct Group {
     std::optional<Crew> crew;  // None once it has stopped for good.
     bool has_ever_met = false;
+    Doing doing = Doing::Starting;
     std::optional<int> item;  // The one that it computes.
-    int64_t seconds = 0;      // On that item.
+    int64_t seconds = 0;      // Spent on what it is doing.
     int turns = 0;
     std::map<int, Try> tries;
     int stopping_pods = 0;
@@ -55,6 +58,8 @@ class Dispatcher final : private Crew::Owner {
   void on_keeper(const Message& message);
   void on_delivery(int crew, Delivery delivery);
   void on_stopped(int crew);
+  void on_crew(int pod_index, int crew, const Message& message);
+  void keep_time(int crew);
   void count_arrival();
   void stop(int crew);
   void settle(ItemOutcome outcome);

@@ -112,11 +112,11 @@ std::optional<Failure> Referee::wait_past(int64_t seconds, const Waits& waits) c
   }
 }
 
-std::optional<Failure> Referee::final_verdict() const {
+std::optional<Failure> Referee::final_verdict(bool goes_on) const {
   for (const auto& [key, group] : groups_) {
     if (const auto mismatch = group.calls.mismatch()) return mismatch->failure;
     const auto lag = group.calls.lag(/*pending_only=*/false);
-    if (!lag || group.calls.is_messages()) continue;
+    if (!lag || (group.calls.is_messages() && !goes_on)) continue;
     return Failure{
         Reason::CollectiveMismatch,
         fmt::format("{} never entered {}, which {} did", name_ranks(lag->absent),

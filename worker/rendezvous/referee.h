@@ -28,8 +28,9 @@ class Referee {
   // The wait that had lasted kLongWaitSeconds at the last tick, if any had.
   const std::optional<Failure>& long_wait() const { return long_wait_; }
 
-  // Once all ranks have returned: whether they made the same calls.
-  std::optional<Failure> final_verdict() const;
+  // Once all ranks have returned: whether they made the same calls. If they are to go on to
+  // another item, every message must have been received too.
+  std::optional<Failure> final_verdict(bool goes_on = false) const;
 
  private:
   struct Rank {

@@ -40,11 +40,11 @@ struct PlacedValue {
 
 // What to load. Paths are of local files.
 struct Program {
-  std::string path;  // It has the module's own file name.
-  std::string function;
-  std::string output;   // For messages, and with the output's ending; empty if there is none.
-  std::string scratch;  // A folder for this rank alone.
-  std::string driver;   // IREE's, or empty.
+  std::string path;      // It has the module's own file name.
+  std::string function;  // Empty to have a Python module only imported.
+  std::string output;    // For messages, and with the output's ending; empty if there is none.
+  std::string scratch;   // A folder for this rank alone.
+  std::string driver;    // IREE's, or empty.
   std::vector<std::pair<std::string, std::string>> parameters;  // IREE's: scope and path.
   std::vector<PlacedValue> values;                              // Every call passes them.
 

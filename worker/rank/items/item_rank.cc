@@ -30,6 +30,7 @@ class ItemRank {
       performer_.perform(task, porter_);
       // The coordinator opens this only if all have made the same calls.
       if (placement_.world_size > 1) link_.pass(Barrier::Gather);
+      performer_.resume();
       porter_.commit({*turn.item, placement_.rank, encode(task.record), task.record.mismatch},
                      turn.lease);
       remove_scratch(*turn.item);

@@ -52,18 +52,29 @@ void ItemRecord::read(const std::function<void(std::string_view)>& take) const {
   }
 }
 
-void ItemRecord::append(std::vector<std::string> lines) {
-  for (std::string& line : lines) text_ += std::move(line) + '\n';
+size_t ItemRecord::add(std::string_view line) {
+  const size_t place = text_.size();
+  text_.append(line) += '\n';
+  return place;
+}
+
+std::string_view ItemRecord::line_at(size_t place) const {
+  return std::string_view(text_).substr(place, text_.find('\n', place) - place);
+}
+
+void ItemRecord::store() {
   if (text_.empty()) return;
   const int file = std::min(std::countr_zero(writes_++) / 4, kFiles - 1);
-  write(record_file(setup_, file), first_line_of(setup_.job).append(text_, starts_[file]));
+  const std::string first_line = first_line_of(setup_.job);
+  write(record_file(setup_, file),
+        std::array{std::as_bytes(std::span(first_line)),
+                   std::as_bytes(std::span(text_)).subspan(starts_[file])});
   std::fill_n(starts_.begin(), file, text_.size());
 }
 
-void ItemRecord::write(const storage::Uri& uri, std::string_view text,
+void ItemRecord::write(const storage::Uri& uri, storage::Pieces pieces,
                        const std::function<void()>& before_publishing) {
-  const auto bytes = std::as_bytes(std::span(text));
-  const auto staged = storage::stage(uri, {&bytes, 1}, writer_, [&](const std::string& handle) {
+  const auto staged = storage::stage(uri, pieces, writer_, [&](const std::string& handle) {
     link_.send({Kind::Staging, {uri.text(), handle}});
   });
   before_publishing();

@@ -29,12 +29,17 @@ class ItemRecord {
   // The lines that the job's earlier attempts wrote, in any order and perhaps repeated.
   void read(const std::function<void(std::string_view line)>& take) const;
 
-  // Adds the lines. The first call replaces the record, so it has all that should stay.
-  void append(std::vector<std::string> lines);
+  // Adds a line, and returns the place by which line_at() finds it.
+  size_t add(std::string_view line);
+  std::string_view line_at(size_t place) const;
+
+  // Stores what was added. The first call replaces the record, so by then it has all that is to
+  // stay.
+  void store();
 
   // Stages the text, and publishes it if the lease still holds after `before_publishing`.
   void write(
-      const storage::Uri& uri, std::string_view text,
+      const storage::Uri& uri, storage::Pieces pieces,
       const std::function<void()>& before_publishing = [] {});
 
   void end_lease() { lease_.reset(); }

@@ -25,15 +25,14 @@ class Keeper {
   }
 
   void run() {
-    std::vector<std::string> recalled;
-    record_.read([&](std::string_view line) {
-      if (take(std::string(line))) recalled.emplace_back(line);
-    });
+    copy_ << '\n';  // An earlier keeper may have ended within a line.
+    record_.read([this](std::string_view line) { take(line); });
+    copy_.flush();
     // What is there before the operator's answer cannot be a later attempt's.
     const auto old_report = report_ ? storage::version_of(*report_) : std::nullopt;
     link_.pass(Barrier::Met, encode(known_));
     if (old_report) storage::remove(*report_, *old_report);
-    record_.append(std::move(recalled));
+    record_.store();
 
     while (record_batch()) {
     }
@@ -47,39 +46,40 @@ class Keeper {
 
  private:
   bool record_batch() {
-    std::vector<std::string> lines =
+    const std::vector<std::string> batch =
         link_.pass(Barrier::Next, encode(Summary{.items = summary_.items}));
-    if (lines.empty()) return false;
+    if (batch.empty()) return false;
     const auto next_write = std::chrono::steady_clock::now() + kWritePause;
-    for (std::string& line : lines) {
-      const ItemOutcome outcome = decode_outcome(line);
-      line = item_entry(setup_.job, attempt_, outcome);
-      take(line);
-      copy_ << line << '\n';
+    for (const std::string& text : batch) {
+      const ItemOutcome outcome = decode_outcome(text);
+      take(item_entry(setup_.job, attempt_, outcome));
       if (outcome.failure) {
         fmt::print(stderr, "{}: {}\n", outcome.is_final ? "failed" : "trying again",
                    describe(presentable(*outcome.failure)));
       }
     }
-    record_.append(std::move(lines));
+    record_.store();
     copy_.flush();
     const auto [total, succeeded, failed] = *summary_.items;
     if (succeeded + failed < total) std::this_thread::sleep_until(next_write);
     return true;
   }
 
-  // Whether the entry says something new.
-  bool take(const std::string& line) {
+  // Files of the record overlap, so an entry may be known.
+  void take(std::string_view line) {
     const Json entry = Json::parse(line);
     const int item = entry.at("index");
     ItemState& state = known_.states.at(item);
-    if (state != ItemState::Open) return false;
+    if (state != ItemState::Open) return;
     if (entry.at("outcome") == "Retried") {
       int& tries = known_.failed_tries[item];
-      return std::exchange(tries, std::max<int>(tries, entry.at("tries"))) < entry.at("tries");
+      if (entry.at("tries") > tries) record_.add(line);
+      tries = std::max<int>(tries, entry.at("tries"));
+      return;
     }
     known_.failed_tries.erase(item);
-    entries_[item] = line;
+    places_[item] = record_.add(line);
+    copy_ << line << '\n';
     for (const auto& [stage, seconds] : entry.value("timings", Timings{})) {
       summary_.timings[stage] = std::max(summary_.timings[stage], seconds);
     }
@@ -91,15 +91,18 @@ class Keeper {
       state = ItemState::Succeeded;
       ++summary_.items->succeeded;
     }
-    return true;
   }
 
   void conclude() {
     if (summary_.items->failed > items_.max_failed) summary_.failure = first_failure();
     const auto await_grant = [this] { link_.pass(Barrier::Commit); };
     if (report_) {
-      record_.write(*report_, make_items_report(setup_.job, attempt_, entries_, summary_.failure),
-                    await_grant);
+      std::vector<std::string_view> entries(items_.count);
+      for (int item = 0; item < items_.count; ++item) {
+        if (known_.states[item] != ItemState::Open) entries[item] = record_.line_at(places_[item]);
+      }
+      const std::string text = make_items_report(setup_.job, attempt_, entries, summary_.failure);
+      record_.write(*report_, std::array{std::as_bytes(std::span(text))}, await_grant);
       summary_.report = report_->redacted();
     } else {
       await_grant();
@@ -112,8 +115,9 @@ class Keeper {
     const auto first = std::ranges::find_if(known_.states, [](ItemState state) {
       return state == ItemState::Failed || state == ItemState::Mismatched;
     });
-    auto failure =
-        Json::parse(entries_[first - known_.states.begin()]).at("failure").get<Failure>();
+    auto failure = Json::parse(record_.line_at(places_[first - known_.states.begin()]))
+                       .at("failure")
+                       .get<Failure>();
     failure.message +=
         fmt::format("\n{} of {} failed, and maxFailed is {}.", summary_.items->failed,
                     counted(items_.count, "item"), items_.max_failed);
@@ -127,7 +131,7 @@ class Keeper {
   const std::optional<storage::Uri> report_ = locate_report(setup_);
   ItemRecord record_{setup_, attempt_, link_};
   Recollection known_{record_.lease(), std::vector(items_.count, ItemState::Open)};
-  std::vector<std::string> entries_{static_cast<size_t>(items_.count)};  // By item.
+  std::vector<size_t> places_ = std::vector<size_t>(items_.count);  // Of each item's last entry.
   Summary summary_{.items = ItemCounts{.total = items_.count}};
   std::ofstream copy_;
 };

@@ -23,7 +23,8 @@ def load(program: Program) -> Function:
     sys.argv = [program.path]
     mpi.serve_mpi4py()
     module = import_source(program.path, program.scratch)
-    return PythonFunction(find_function(module, program.function), program)
+    function = find_function(module, program.function) if program.function else tuple
+    return PythonFunction(function, program)
 
 
 def _describe(argument: Any) -> str:

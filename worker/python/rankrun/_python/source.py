@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
+from rankrun._python import neighbours
 from rankrun._runtime import Error, Reason
 
 _ALIAS = "rankrun_module"
@@ -19,12 +20,11 @@ _ALIAS = "rankrun_module"
 def import_source(file: str, scratch: str) -> ModuleType:
     """Imports it under a name by which pickle, and so multiprocessing, can find it again."""
     path = Path(file)
-    sys.path.insert(0, str(path.parent))
+    neighbours.replace(path.parent, Path(scratch))
     name = path.stem
     if path.suffix != ".py" or "." in name or name in sys.modules or _is_hidden(name, path):
         name = _ALIAS
         os.symlink(path, Path(scratch, f"{name}.py"))
-        sys.path.append(scratch)
 
     # Never from cached bytecode, which knows its source only by size and second.
     code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
