@@ -198,6 +198,21 @@ def test_a_group_that_cannot_end_costs_an_attempt(folder, module, leftover, reas
     assert (status["attempt"], status["failure"]["reason"]) == (2, reason)
 
 
+@pytest.mark.parametrize(("sibling", "work"), [(0, "records the items"), (1, "uploads outputs")])
+def test_a_stopped_helper_costs_an_attempt(folder, module, sibling, work):
+    source = f"""
+        def main():
+            if rankrun.attempt() == 1:
+                children = pathlib.Path("/proc/{{0}}/task/{{0}}/children".format(os.getppid()))
+                os.kill(int(children.read_text().split()[{sibling}]), signal.SIGSTOP)
+                time.sleep(600)
+            return 0
+    """
+    run = folder.run(module=module(source), items={"count": 1}, outputs=OUT, backoffLimit=1)
+    assert run.succeeded().status["attempt"] == 2
+    assert work in run.status["failure"]["message"]
+
+
 def test_a_failed_upload_is_retried(remote, entries):
     remote.relay.inject("PUT .*/out/1-1.npy", answer(507))
     items = {"count": 3, "ranksEach": 2}

@@ -140,7 +140,11 @@ class Template {
 
   void report_stopped() {
     for (auto& [pid, child] : children_) {
-      if (const std::optional<int> status = child.watcher.check(pid)) report(child.order, *status);
+      const std::optional<int> status = child.watcher.check(pid);
+      if (!status) continue;
+      report(child.order, *status);
+      // The supervisor learns of any other child only by its socket's end.
+      if (child.order.task != Order::Task::StartRank) ::kill(pid, SIGKILL);
     }
   }
 

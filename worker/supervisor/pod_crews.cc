@@ -22,7 +22,7 @@ PodCrews::PodCrews(const Workplace& place, Sender to_coordinator)
     keeper_.emplace(
         place, Order{Order::Task::StartKeeper, rankrun::place(setup, 0, place.attempt)}, Fd(),
         [this](const Message& message) { to_coordinator_(addressed(kKeeper, message)); },
-        [this](bool /*has_left*/) { fail("the process that records the items has ended"); });
+        [this](bool /*has_left*/) { fail("the process that records the items is gone"); });
   }
   const auto [first, count] = ranks_of_pod(setup.job.spec, setup.pod_index);
   const int size = crew_size(setup.job.spec);
@@ -36,7 +36,7 @@ void PodCrews::start(int crew) {
   };
   const auto on_end = [this, crew](bool has_left) {
     if (!has_left)
-      return fail("a process that uploads outputs has ended, perhaps for lack of memory");
+      return fail("a process that uploads outputs is gone, perhaps for lack of memory");
     notice_end(crew);
   };
   const auto [first, count] =
