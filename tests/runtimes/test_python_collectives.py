@@ -63,7 +63,7 @@ def test_other_threads_run_during_a_collective(tmp_path):
 def test_wrong_calls_are_refused(tmp_path):
     calls = {
         "r.all_reduce(1, 'mean')": "'mean' is not a reduction; use one of sum, product",
-        "r.all_reduce(1, axis='model')": "expected 'ranks', but found 'model'",
+        "r.all_reduce(1, axis='model')": 'unknown mesh axis "model"; the mesh has ranks',
         "r.barrier('ranks', group=[0])": "an axis or a group, not both",
         "r.all_reduce(1, group=[0, 0])": "rank 0 is listed twice",
         "r.all_reduce('text')": "expected an array or a number, but found str",

@@ -19,7 +19,7 @@ def try_each():
     outcomes = {}
     for name, (path, function, arguments) in json.loads(os.environ["TRIALS"]).items():
         try:
-            loaded = _xla.load(_runtime.Program(path, function, "", "", "", []))
+            loaded = _xla.load(_runtime.Program(path, function, "", "", "", [], []))
             results = loaded.call([np.array(values, dtype) for values, dtype in arguments])
             outcomes[name] = [result.tolist() for result in results]
         except rankrun.Error as error:
