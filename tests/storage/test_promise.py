@@ -56,6 +56,20 @@ def test_a_dead_pods_staging_is_swept_by_another(s3, bucket, relay, spec, tmp_pa
     assert (s3.uploads(bucket), s3.keys(bucket)) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("key", "items"), [("out1", None), ("job.report.json", None), ("out1-0", {"count": 1})]
+)
+def test_an_upload_is_swept_though_its_id_never_came(s3, bucket, relay, spec, tmp_path, key, items):
+    if items:
+        spec |= {"items": items | {"ranksEach": 2}, "outputs": [bucket + "/out{rank}-{item}"]}
+    relay.inject(rf"POST .*/{key}\?uploads", deliver("stall"))
+    with BackgroundRun(tmp_path, **spec) as run:
+        wait_until(lambda: key in s3.uploads(bucket))
+        run.process.send_signal(signal.SIGINT)
+        run.finish()
+    assert s3.uploads(bucket) == []
+
+
 def test_an_upload_whose_opening_was_not_answered_goes_too(s3, bucket, relay, spec, tmp_path):
     relay.inject(r"POST .*out1\?uploads", deliver("drop"))
     with BackgroundRun(tmp_path, **spec) as run:

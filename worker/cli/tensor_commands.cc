@@ -102,7 +102,7 @@ int split_command(const ShardFlags& flags) {
     const storage::Uri uri = from_here(*output_uri(*job, rank++));
     const Tensor shard = file.read(index, box_of(type.shape, whole.shard, pieces));
     const EncodedFile encoded(format_of(uri.text()), {{.tensor = shard}});
-    storage::stage(uri, encoded.pieces(), writer, {})->publish();
+    storage::stage(uri, encoded.pieces(), writer)->publish();
   }
   say("split {} into {}", describe(type), counted(job->spec.ranks, "shard"));
   return kSucceeded;

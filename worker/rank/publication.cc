@@ -11,12 +11,11 @@ void Publication::fence(const storage::Uri& uri) {
 
 void Publication::take(const storage::Uri& uri, std::unique_ptr<EncodedFile> file) {
   const EncodedFile& kept = *files_.emplace_back(std::move(file));
-  outputs_.push_back(stage(uri, kept.pieces()));
+  outputs_.push_back(storage::stage(uri, kept.pieces(), writer_));
 }
 
 std::string Publication::begin_parts(const storage::Uri& uri) {
   storage::Staged& staged = *outputs_.emplace_back(storage::stage_parts(uri, writer_));
-  link_.send({Kind::Staging, {uri.text(), staged.handle()}});
   in_parts_[uri.text()] = &staged;
   return staged.handle();
 }
@@ -30,13 +29,6 @@ void Publication::add_report(const storage::Uri& uri, std::string text) {
   report_text_ = std::move(text);
 }
 
-std::unique_ptr<storage::Staged> Publication::stage(const storage::Uri& uri,
-                                                    storage::Pieces pieces) {
-  return storage::stage(uri, pieces, writer_, [&](const std::string& handle) {
-    if (!handle.empty()) link_.send({Kind::Staging, {uri.text(), handle}});
-  });
-}
-
 void Publication::publish() {
   // What is there before the grant cannot be a later attempt's, however long this rank is held up.
   const auto old_report = report_uri_ ? storage::version_of(*report_uri_) : std::nullopt;
@@ -46,7 +38,7 @@ void Publication::publish() {
   // On S3 a delete wins over an upload that began before it, so the report is staged only now. A
   // second grant shows that the next attempt's fence is still to come, and would destroy it.
   const auto bytes = std::as_bytes(std::span(report_text_));
-  const auto report = report_uri_ ? stage(*report_uri_, {&bytes, 1}) : nullptr;
+  const auto report = report_uri_ ? storage::stage(*report_uri_, {&bytes, 1}, writer_) : nullptr;
   link_.pass(Barrier::Commit);
 
   storage::in_parallel(outputs_.size(), [this](size_t index) { outputs_[index]->publish(); });

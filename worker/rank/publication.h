@@ -8,6 +8,7 @@
 
 #include "worker/rank/outbox.h"
 #include "worker/rank/supervisor_link.h"
+#include "worker/rank/sweeper.h"
 
 namespace rankrun {
 
@@ -17,8 +18,8 @@ namespace rankrun {
 // a failure.
 class Publication final : public Outbox {
  public:
-  Publication(SupervisorLink& link, storage::Writer writer)
-      : link_(link), writer_(std::move(writer)) {}
+  Publication(const Job& job, int attempt, SupervisorLink& link)
+      : link_(link), writer_(swept_writer(job, attempt, link)) {}
 
   // Destroys what earlier attempts staged for a URI that this rank will write, so that a pod which
   // was cut off has nothing left to publish.
@@ -34,7 +35,6 @@ class Publication final : public Outbox {
 
  private:
   void take(const storage::Uri& uri, std::unique_ptr<EncodedFile> file) override;
-  std::unique_ptr<storage::Staged> stage(const storage::Uri& uri, storage::Pieces pieces);
   void sweep() const;
 
   SupervisorLink& link_;

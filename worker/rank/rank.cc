@@ -62,7 +62,7 @@ class Rank {
   const Placement placement_;
   Performer& performer_;
   SupervisorLink& link_;
-  Publication publication_{link_, {job_.uid, placement_.attempt}};
+  Publication publication_{job_, placement_.attempt, link_};
   const std::optional<storage::Uri> report_ = locate_report(setup_);  // Rank 0 writes it.
   const double meet_seconds_ = performer_.meet();
   Task task_ = performer_.make_task("", performer_.scratch() + "/task");

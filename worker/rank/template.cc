@@ -83,7 +83,7 @@ class Template {
     child_events_ = Fd();
     SupervisorLink link(std::move(descriptors.at(0)));
     if (order.task == Order::Task::StartSweeper) {
-      run_sweeper(link);
+      run_sweeper(setup_.job, order.placement.attempt, link);
     } else if (order.task != Order::Task::StartRank) {
       help(order, link, descriptors);
     } else {

@@ -26,7 +26,7 @@ enum class Kind : uint8_t {
   Value,      // To a rank: the value, or no field if there is none.
   Arrive,     // Up: barrier, then a contribution from each rank that the sender speaks for.
   Release,    // Down. After Barrier::Gather it has every rank's contribution, for rank 0.
-  Staging,    // Up, to a sweeper, and down to a pod that may have to sweep it: URI, handle.
+  Staging,    // Up, to a sweeper, and down to a pod that may sweep it: URI, handle once known.
   Standing,   // Up: see standing.h.
   Blame,      // A Failure that another rank caused: up, and down to its pod, which sends Fail.
   Fail,       // Both ways: a Failure. Down with no field: the operator stopped the attempt.

@@ -61,10 +61,19 @@ class NamedSource final : public Source {
   std::unique_ptr<Source> source_;
 };
 
+std::unique_ptr<Draft> begin_draft(const Uri& uri, const Writer& writer) {
+  writer.on_staging(uri, std::nullopt);
+  try {
+    return doing("write", uri, [&] { return scheme_of(uri).begin(uri, writer); });
+  } catch (const Error&) {
+    writer.on_staging(uri, "");
+    throw;
+  }
+}
+
 class Staging final : public Staged {
  public:
-  Staging(const Uri& uri, const Writer& writer)
-      : uri_(uri), draft_(doing("write", uri, [&] { return scheme_of(uri).begin(uri, writer); })) {}
+  Staging(const Uri& uri, const Writer& writer) : uri_(uri), draft_(begin_draft(uri, writer)) {}
 
   ~Staging() override {
     try {
@@ -97,6 +106,12 @@ class Staging final : public Staged {
   bool published_ = false;
 };
 
+std::unique_ptr<Staging> begin_staging(const Uri& uri, const Writer& writer) {
+  auto staging = std::make_unique<Staging>(uri, writer);
+  writer.on_staging(uri, staging->handle());
+  return staging;
+}
+
 }  // namespace
 
 void preload(const Uri& uri) {
@@ -107,16 +122,14 @@ std::unique_ptr<Source> open(const Uri& uri, Access access) {
   return std::make_unique<NamedSource>(uri, access);
 }
 
-std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& writer,
-                              const std::function<void(const std::string& handle)>& on_begun) {
-  auto staging = std::make_unique<Staging>(uri, writer);
-  if (on_begun) on_begun(staging->handle());
+std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& writer) {
+  auto staging = begin_staging(uri, writer);
   staging->write(pieces);
   return staging;
 }
 
 std::unique_ptr<Staged> stage_parts(const Uri& uri, const Writer& writer) {
-  return std::make_unique<Staging>(uri, writer);
+  return begin_staging(uri, writer);
 }
 
 std::string write_part(const Uri& uri, const std::string& handle, int index, uint64_t offset,

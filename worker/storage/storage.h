@@ -55,6 +55,11 @@ class Source {
 struct Writer {
   std::string job_uid;
   int attempt = 1;
+
+  // For whoever cleans up if this process is killed. It is called with no handle before staging
+  // begins, and then with the handle, which is empty if there is nothing to discard.
+  std::function<void(const Uri&, const std::optional<std::string>& handle)> on_staging =
+      [](const auto&...) {};
 };
 
 // The bytes of an object, in order.
@@ -82,9 +87,8 @@ void preload(const Uri& uri);
 std::unique_ptr<Source> open(const Uri& uri, Access access = Access::Sequential);
 
 // Stages `pieces`, whose bytes must stay valid until the result is published or destroyed. Missing
-// folders are made. `on_begun` gets the handle as soon as there is something to discard.
-std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& writer,
-                              const std::function<void(const std::string& handle)>& on_begun);
+// folders are made.
+std::unique_ptr<Staged> stage(const Uri& uri, Pieces pieces, const Writer& writer);
 
 // Begins staging whose parts any process can write, by its handle. Not for HTTP.
 std::unique_ptr<Staged> stage_parts(const Uri& uri, const Writer& writer);

@@ -150,10 +150,15 @@ class Attempt {
   }
 
   void sweep() {
-    const std::vector<Message> staging = ranks_->staging();
+    std::vector<Message> staging = ranks_->staging();
+    if (outcome_->ending == Ending::Lost) {
+      // This pod may have been replaced, and without a handle it would hit a later attempt's too.
+      std::erase_if(staging, [](const Message& each) { return each.fields.size() == 1; });
+    }
     if (staging.empty()) return;
     auto [ours, theirs] = socket_pair(SOCK_STREAM);
-    pod_.starter.order({.task = Order::Task::StartSweeper}, std::array{theirs.get()});
+    pod_.starter.order({Order::Task::StartSweeper, place(pod_.setup, 0, location_.attempt)},
+                       std::array{theirs.get()});
     theirs = Fd();
 
     bool swept = false;

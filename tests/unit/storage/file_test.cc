@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Pair;
 
 auto fails(Reason reason, const std::string& cause) {
   return testing::Throws<Error>(testing::AllOf(testing::Property(&Error::reason, reason),
@@ -41,7 +42,7 @@ class Files : public testing::Test {
                                  const Writer& writer = {"job", 1}) {
     const auto bytes = std::as_bytes(std::span(text));
     const std::span<const std::byte> pieces[] = {bytes.first(1), {}, bytes.subspan(1)};
-    return stage(uri(name), pieces, writer, [&](const std::string& handle) { begun_ = handle; });
+    return stage(uri(name), pieces, writer);
   }
 
   std::set<std::string> names() const {
@@ -51,7 +52,6 @@ class Files : public testing::Test {
   }
 
   fs::path folder_ = fs::temp_directory_path() / ("rankrun-test-" + random_hex(8));
-  std::string begun_;
 };
 
 TEST(Uri, FindsTheLocalPath) {
@@ -73,7 +73,6 @@ TEST(Uri, FindsTheLocalPath) {
 TEST_F(Files, StagingIsHiddenUntilPublished) {
   write("out", "old");
   const auto staging = staged("out", "new");
-  EXPECT_EQ(begun_, staging->handle());
   EXPECT_THAT(names(), ElementsAre(testing::StartsWith("."), "out"));
   EXPECT_EQ(read("out"), "old");
   staging->publish();
@@ -88,6 +87,17 @@ TEST_F(Files, DiscardedStagingLeavesNothingAndCannotBePublished) {
   discard(uri("out"), staging->handle());
   EXPECT_THAT([&] { staging->publish(); }, fails(Reason::StorageError, "has been discarded"));
   EXPECT_THAT(names(), IsEmpty());
+}
+
+TEST_F(Files, TheWriterHearsOfStagingBeforeItExists) {
+  std::vector<std::pair<std::optional<std::string>, size_t>> heard;
+  const Writer writer{"job", 1, [&](const Uri&, const std::optional<std::string>& handle) {
+                        heard.emplace_back(handle, names().size());
+                      }};
+  const auto staging = staged("out", "text", writer);
+  EXPECT_THROW(staged("out", "text", writer), Error);
+  EXPECT_THAT(heard, ElementsAre(Pair(std::nullopt, 0), Pair(staging->handle(), 1),
+                                 Pair(std::nullopt, 1), Pair("", 1)));
 }
 
 TEST_F(Files, DiscardTakesOnlyStaging) {

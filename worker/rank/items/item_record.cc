@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "worker/rank/report.h"
+#include "worker/rank/sweeper.h"
 #include "worker/storage/network.h"
 #include "worker/storage/ranges.h"
 
@@ -23,7 +24,7 @@ std::string first_line_of(const Job& job) {
 }  // namespace
 
 ItemRecord::ItemRecord(const Setup& setup, int attempt, SupervisorLink& link)
-    : setup_(setup), writer_{setup.job.uid, attempt}, link_(link) {
+    : setup_(setup), writer_(swept_writer(setup.job, attempt, link)) {
   const storage::Uri lease = record_file(setup, "lease");
   storage::discard_earlier(lease, writer_);
   storage::in_parallel(
@@ -32,7 +33,6 @@ ItemRecord::ItemRecord(const Setup& setup, int attempt, SupervisorLink& link)
     storage::discard_earlier(*report, writer_);
     lease_ = storage::stage_parts(lease, writer_);
     lease_handle_ = lease_->handle();
-    link.send({Kind::Staging, {lease.text(), lease_handle_}});
   }
 }
 
@@ -74,9 +74,7 @@ void ItemRecord::store() {
 
 void ItemRecord::write(const storage::Uri& uri, storage::Pieces pieces,
                        const std::function<void()>& before_publishing) {
-  const auto staged = storage::stage(uri, pieces, writer_, [&](const std::string& handle) {
-    link_.send({Kind::Staging, {uri.text(), handle}});
-  });
+  const auto staged = storage::stage(uri, pieces, writer_);
   before_publishing();
   check_lease(setup_, lease_handle_, 0);
   staged->publish();

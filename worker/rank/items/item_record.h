@@ -52,7 +52,6 @@ class ItemRecord {
 
   const Setup& setup_;
   const storage::Writer writer_;
-  SupervisorLink& link_;
   std::unique_ptr<storage::Staged> lease_;
   std::string lease_handle_;
   std::string text_;                     // All lines.

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "worker/rank/items/item_record.h"
+#include "worker/rank/sweeper.h"
 #include "worker/rank/work.h"
 #include "worker/storage/network.h"
 #include "worker/storage/ranges.h"
@@ -66,9 +67,7 @@ class Porter {
   Message begin_parts(const storage::Uri& uri) try {
     storage::discard_earlier(uri, writer_);
     parcels_.push_back({.uri = uri, .staged = storage::stage_parts(uri, writer_)});
-    const std::string handle = parcels_.back().staged->handle();
-    supervisor_.send({Kind::Staging, {uri.text(), handle}});
-    return {Kind::Value, {handle}};
+    return {Kind::Value, {parcels_.back().staged->handle()}};
   } catch (const Error&) {
     return current_failure();
   }
@@ -92,11 +91,7 @@ class Porter {
       auto& [uri, owner, bytes, staged, receipts] = parcels_[index];
       if (staged) return staged->adopt(receipts);
       storage::discard_earlier(uri, writer_);
-      staged = storage::stage(uri, {&bytes, 1}, writer_,
-                              [this, &target = uri](const std::string& handle) {
-                                if (!handle.empty())
-                                  supervisor_.send({Kind::Staging, {target.text(), handle}});
-                              });
+      staged = storage::stage(uri, {&bytes, 1}, writer_);
     });
     check_lease(setup_, lease, placement_.crew * placement_.world_size + placement_.rank + 1);
     storage::in_parallel(parcels_.size(),
@@ -105,8 +100,8 @@ class Porter {
 
   const Setup& setup_;
   const Placement placement_;
-  const storage::Writer writer_{setup_.job.uid, placement_.attempt};
   SupervisorLink& supervisor_;
+  const storage::Writer writer_ = swept_writer(setup_.job, placement_.attempt, supervisor_);
   SupervisorLink rank_;
   std::deque<Parcel> parcels_;
 };
