@@ -25,6 +25,7 @@ TRAIN = """
 import os
 import numpy as np
 import torch
+import torch._dynamo  # With `del` below, lets Gloo's threads end: see docs/programs.md.
 
 torch.distributed.init_process_group()
 model = torch.nn.Linear(3, 1, bias=False, dtype=torch.float64)
@@ -34,6 +35,7 @@ parallel(torch.from_numpy(np.load(os.environ["RANKRUN_INPUT"]))).square().mean()
 torch.optim.SGD(model.parameters(), lr=0.1).step()
 with open(os.environ["RANKRUN_OUTPUT"], "wb") as output:
     np.save(output, model.weight.detach().numpy()[0])
+del parallel
 torch.distributed.destroy_process_group()
 """
 

@@ -4,6 +4,7 @@ import json
 import os
 
 import torch
+import torch._dynamo  # Imported after the group is made, it keeps Gloo's threads: docs/programs.md.
 import torch.distributed as dist
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
