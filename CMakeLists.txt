@@ -5,28 +5,14 @@ include(.dev/cmake/settings.cmake)
 include(.dev/cmake/dependencies.cmake)
 include(.dev/cmake/targets.cmake)
 
-# Each folder depends only on those above it.
-add_subdirectory(operator/base)
-add_subdirectory(operator/api)
-add_subdirectory(operator/policy)
-add_subdirectory(operator/link)
-add_subdirectory(worker/meters)
-add_subdirectory(worker/tensor)
-add_subdirectory(worker/storage)
-add_subdirectory(worker/sharding)
-add_subdirectory(worker/device)
-add_subdirectory(worker/rendezvous)
-add_subdirectory(worker/collective)
-add_subdirectory(worker/runtime)
-add_subdirectory(worker/smoke)
-add_subdirectory(worker/rank)
-add_subdirectory(worker/python)
-add_subdirectory(worker/supervisor)
-add_subdirectory(worker/console)
-add_subdirectory(worker/cli)
-add_subdirectory(operator/kube)
-add_subdirectory(operator/controller)
-add_subdirectory(operator/plugin)
+# A folder may use those before it, but the operator and the worker never use each other.
+rankrun_folders(
+  common/base common/net common/api common/policy common/link
+  data/tensor data/storage data/sharding
+  operator/kube operator/controller
+  worker/device worker/protocol worker/coordinator worker/collective worker/runtime worker/smoke
+  worker/output worker/rank worker/zygote worker/python worker/supervisor
+  cli/console cli/rankrun cli/kubectl)
 
 add_subdirectory(manifests/examples)
 

@@ -25,7 +25,7 @@ install_env() {
   "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
     "${packages[@]}" >&2
   if [[ -f $pins.txt ]]; then
-    "$prefix/bin/python" -m pip install --quiet --no-deps --root-user-action ignore \
+    "$prefix/bin/python" -m pip install --quiet --no-deps --force-reinstall --root-user-action ignore \
       --requirement "$pins.txt" >&2
   fi
 }

@@ -20,35 +20,46 @@ from variants import DEFAULT_VARIANTS, PARTS, VARIANTS, WORKER, Built, Variant, 
 IMAGES = relocate.BUILD / "images"
 GLIBC_FOLDER = relocate.DEPS / "glibc/x86_64-conda-linux-gnu/sysroot/lib64"
 CERTIFICATES = relocate.PREFIX / "ssl/cacert.pem"
+TIME_ZONES = relocate.PREFIX / "share/zoneinfo"
 RECIPE = "".join(Path(file).read_text() for file in (__file__, oci.__file__, relocate.__file__))
 USER = 65532
+EMPTY_LOADER_CACHE = b"glibc-ld.so.cache1.1".ljust(48, b"\0")  # Its header, with no entry.
 
 # Symbolic links, by the file that calls for them. libcurl and OpenSSL look for authorities in ssl/.
 LINKS = {
     "lib/libcrypto.so.3": {"ssl/cacert.pem": BUNDLE, "ssl/cert.pem": BUNDLE},
     "bin/bash": {"bin/sh": "bash", "../bin": "usr/bin"},
+    # For a command. The loader looks there last.
+    **{
+        f"lib/fallback/{name}": {f"../../usr/lib64/{name}": f"{WORKER}/lib/fallback/{name}"}
+        for name in relocate.FALLBACKS
+    },
 }
 
 
 def fill_base(root: Path) -> None:
-    """What a program expects of Linux: the C library, a user, trusted authorities and /tmp."""
-    for folder in ("etc/ssl/certs", "tmp", "usr/lib64"):
+    """What a program expects of Linux: the C library, a user, authorities, time zones and /tmp."""
+    for folder in ("etc/ld.so.conf.d", "etc/ssl/certs", "tmp", "usr/lib64"):
         (root / folder).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
     (root / "lib64").symlink_to("usr/lib64")
     for name in relocate.GLIBC:
         shutil.copy(GLIBC_FOLDER / name, root / "usr/lib64")
     shutil.copytree(GLIBC_FOLDER / "locale/C.utf8", root / "usr/lib/locale/C.utf8")
+    shutil.copytree(TIME_ZONES, root / "usr/share/zoneinfo")
     (root / "etc/passwd").write_text(
         f"root:x:0:0::/:/sbin/nologin\nrankrun:x:{USER}:{USER}::/tmp:/sbin/nologin\n"
     )
     (root / "etc/group").write_text(f"root:x:0:\nrankrun:x:{USER}:\n")
     (root / "etc/nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files dns\n")
+    # NVIDIA's container toolkit adds the driver to these, but only if they are there.
+    (root / "etc/ld.so.conf").write_text("include /etc/ld.so.conf.d/*.conf\n")
+    (root / "etc/ld.so.cache").write_bytes(EMPTY_LOADER_CACHE)
     shutil.copyfile(CERTIFICATES, root / f".{BUNDLE}")
 
 
 def base_layer() -> oci.Layer:
-    inputs = [CERTIFICATES, *(GLIBC_FOLDER / name for name in relocate.GLIBC)]
+    inputs = [CERTIFICATES, TIME_ZONES / "UTC", *(GLIBC_FOLDER / name for name in relocate.GLIBC)]
     return oci.cached_layer(IMAGES / "layers/base.tar.gz", inputs, fill_base, RECIPE)
 
 
@@ -65,7 +76,7 @@ def tree_layer(name: str, folder: str, tree: relocate.Tree) -> oci.Layer:
         relocate.copy(tree, destination, folder)
         for file in LINKS.keys() & tree.keys():
             for link, target in LINKS[file].items():
-                (destination / link).parent.mkdir(exist_ok=True)
+                (destination / link).parent.mkdir(parents=True, exist_ok=True)
                 (destination / link).unlink(missing_ok=True)
                 (destination / link).symlink_to(target)
         compile_python(root)

@@ -13,7 +13,7 @@ from variants import PARTS, ROOT, Built, version
 
 PACKAGE = relocate.BUILD / "package"
 
-# Together they would treble the archive, and a host with a GPU has its own.
+# They are several times as large as the rest, and a host with a GPU has its own.
 LEFT_TO_THE_HOST = ["libnccl.so*", "libnvrtc*"]
 
 
@@ -43,6 +43,7 @@ def fill(top: Path) -> None:
     no_examples = shutil.ignore_patterns("examples")
     shutil.copytree(ROOT / "manifests", top / "share/rankrun/manifests", ignore=no_examples)
     shutil.copytree(ROOT / "docs", top / "share/rankrun/docs")
+    shutil.copy(ROOT / "CHANGELOG.md", top / "share/rankrun")
 
 
 def main() -> None:

@@ -4,6 +4,9 @@
 
 Each file keeps its path, and libraries go to OUT/lib. glibc and the GPU driver are left to the
 host. It runs under ./dev, with the build and packaging environments.
+
+A process has one library of each name, and the host's own NCCL and fabric libraries must be those.
+So MPICH's get names of their own, and lib/fallback holds what NCCL needs where the host has none.
 """
 
 import argparse
@@ -42,16 +45,28 @@ GLIBC = (
 )
 GPU_DRIVER = ("libcuda.so.1", "libnvidia-ml.so.1")
 
+RENAMED = {
+    name: name.replace(".so", "-rankrun.so")
+    for name in (
+        *("libefa.so.1", "libfabric.so.1", "libibverbs.so.1", "libmlx5.so.1", "librdmacm.so.1"),
+        *("libhwloc.so.15", "libucm.so.0", "libucp.so.0", "libucs.so.0", "libuct.so.0"),
+    )
+}
+MPI = "libmpi.so.12"
+MPI_DEFAULTS = "librankrun_mpi.so"  # MPI is made to load it.
+NCCL = "libnccl.so.2"
+FALLBACKS = (NCCL, "libibverbs.so.1")
+
 # The files of the build environment that a library opens while it runs.
 OPENED_BY = {
-    "libuct.so.0": (
+    RENAMED["libuct.so.0"]: (
         "lib/ucx/libuct_cma.so.0",
         "lib/ucx/libuct_ib.so.0",
         "lib/ucx/libuct_ib_efa.so.0",
         "lib/ucx/libuct_ib_mlx5.so.0",
         "lib/ucx/libuct_rdmacm.so.0",
     ),
-    "libibverbs.so.1": ("lib/libibverbs/*.so", "etc/libibverbs.d/*.driver"),
+    RENAMED["libibverbs.so.1"]: ("lib/libibverbs/*.so", "etc/libibverbs.d/*.driver"),
 }
 
 # The source of each file, by its path in the tree. A symbolic link is copied as a link.
@@ -83,7 +98,9 @@ def closure(files: Iterable[str], exclude: Sequence[str] = ()) -> Tree:
         tree[name] = source = source.resolve()
         for library in _needed(source):
             if not any(fnmatch(library, pattern) for pattern in left_out):
-                pending.append(_locate(library, source))
+                pending += [(place, _locate(library, source)) for place in _places(library)]
+        if Path(name).name == MPI:
+            pending.append((f"lib/{MPI_DEFAULTS}", BUILD / "lib" / MPI_DEFAULTS))
         for pattern in OPENED_BY.get(Path(name).name, ()):
             pending += [(str(path.relative_to(PREFIX)), path) for path in PREFIX.glob(pattern)]
     return dict(sorted(tree.items()))
@@ -91,9 +108,13 @@ def closure(files: Iterable[str], exclude: Sequence[str] = ()) -> Tree:
 
 def copy(tree: Tree, destination: Path, install_prefix: str = INSTALL_PREFIX) -> None:
     """Writes the tree, stripped and with no path of this checkout left in it."""
+    renamed = {source: name for name, source in tree.items() if Path(name).name in RENAMED.values()}
     for name, source in tree.items():
         target = destination / name
         target.parent.mkdir(parents=True, exist_ok=True)
+        if renamed.get(source, name) != name:  # Two copies would each be loaded.
+            target.symlink_to(os.path.relpath(destination / renamed[source], target.parent))
+            continue
         shutil.copy(source, target, follow_symlinks=False)
         if source.is_symlink():
             continue
@@ -103,8 +124,16 @@ def copy(tree: Tree, destination: Path, install_prefix: str = INSTALL_PREFIX) ->
             target.chmod(0o755)
             _run("x86_64-conda-linux-gnu-strip", "--strip-unneeded", target)
             if source.is_relative_to(BUILD):
-                folder = os.path.relpath(destination / "lib", target.parent)
-                _run("patchelf", "--force-rpath", "--set-rpath", f"$ORIGIN/{folder}", target)
+                folder = f"$ORIGIN/{os.path.relpath(destination / 'lib', target.parent)}"
+                run_path = f"{folder}:{folder}/fallback" if NCCL in _needed(source) else folder
+                _run("patchelf", "--force-rpath", "--set-rpath", run_path, target)
+            if source.is_relative_to(BUILD) or source.is_relative_to(PREFIX):
+                for library in sorted(RENAMED.keys() & _needed(source)):
+                    _run("patchelf", "--replace-needed", library, RENAMED[library], target)
+            if target.name == MPI:
+                _run("patchelf", "--add-needed", MPI_DEFAULTS, target)
+            if source in renamed:
+                _run("patchelf", "--set-soname", target.name, target)
         _replace_prefix(target, os.fsencode(install_prefix))
 
 
@@ -116,26 +145,35 @@ def _replace_prefix(file: Path, new: bytes) -> None:
     old = re.compile(re.escape(deps) + rb"[\w-]+")
 
     def padded(string: re.Match[bytes]) -> bytes:
-        is_bundle = string[0].endswith((b"/ssl/cacert.pem", b"/ssl/cert.pem"))
-        replaced = os.fsencode(BUNDLE) if is_bundle else old.sub(new, string[0])
+        text = string[0].rstrip(b"\0")  # The zeros are conda's room for a longer folder.
+        is_bundle = text.endswith((b"/ssl/cacert.pem", b"/ssl/cert.pem"))
+        replaced = os.fsencode(BUNDLE) if is_bundle else old.sub(new, text)
+        if len(replaced) >= len(string[0]):
+            raise ValueError(f"{file} has no room for {replaced!r}")
         return replaced.ljust(len(string[0]), b"\0")
 
     is_text = b"\0" not in content
     file.write_bytes(
-        old.sub(new, content) if is_text else re.sub(old.pattern + rb"[^\0]*", padded, content)
+        old.sub(new, content) if is_text else re.sub(old.pattern + rb"[^\0]*\0+", padded, content)
     )
 
 
+def _places(library: str) -> list[str]:
+    """A library's paths in the tree."""
+    own = [] if library == NCCL else [f"lib/{RENAMED.get(library, library)}"]
+    return [*own, f"lib/fallback/{library}"] if library in FALLBACKS else own
+
+
 @cache
-def _locate(library: str, user: Path) -> tuple[str, Path]:
-    """The path in the tree, and the source, of a library that `user` needs."""
+def _locate(library: str, user: Path) -> Path:
+    """The source of a library that `user` needs."""
     run_path = _run("patchelf", "--print-rpath", user).strip().replace("$ORIGIN", str(user.parent))
     folders = [BUILD / "lib", *map(Path, filter(None, run_path.split(":"))), PREFIX / "lib"]
     # TVM's wheel expects Python to have loaded TVM-FFI.
     for folder in (*folders, *PREFIX.glob("lib/python3.*/site-packages/tvm_ffi/lib")):
         source = folder.resolve() / library
         if source.is_file():
-            return f"lib/{library}", source
+            return source
     raise MissingFileError(f"{user} needs {library}, which is not on its run path")
 
 

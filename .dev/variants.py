@@ -59,7 +59,7 @@ PARTS = {
             Built(
                 "rankrun python_package smoke_module", ["bin/rankrun", "lib/python", "lib/modules"]
             ),
-            plugins("archive http mpich s3 tvm"),
+            plugins("archive http mpi mpich s3 tvm"),
             Built(
                 "tvm_runtime", ["lib/ld", "lib/libtvm_runtime.so", "lib/libtvm_runtime_extra.so"]
             ),
@@ -91,7 +91,7 @@ PARTS = {
         [
             Wheels("frameworks", "absl-py flatbuffers opt-einsum"),
             Wheels(
-                "jax-cuda",
+                "frameworks-cuda",
                 """jax jax-cuda13-pjrt jax-cuda13-plugin jaxlib nvidia-cuda-crt nvidia-cuda-nvcc
                 nvidia-nvvm scipy""",
             ),
@@ -101,7 +101,7 @@ PARTS = {
         PYTHON,
         [
             Wheels(
-                "frameworks",
+                "frameworks-cuda",
                 """nvidia-cublas nvidia-cuda-cupti nvidia-cuda-nvrtc nvidia-cuda-runtime
                 nvidia-cudnn-cu13 nvidia-cufft nvidia-cusolver nvidia-cusparse nvidia-nccl-cu13
                 nvidia-nvjitlink nvidia-nvshmem-cu13""",
@@ -125,7 +125,7 @@ PARTS = {
         PYTHON,
         [
             Conda(
-                "torch-cpu",
+                "frameworks",
                 "pytorch",
                 without="filelock fsspec jinja2 networkx numpy pybind11 python setuptools sympy "
                 "typing-extensions typing_extensions",
@@ -136,7 +136,7 @@ PARTS = {
         PYTHON,
         [
             Wheels(
-                "frameworks",
+                "frameworks-cuda",
                 """cuda-bindings cuda-pathfinder cuda-toolkit nvidia-cufile nvidia-cusparselt-cu13
                 nvidia-nvtx torch""",
             )

@@ -1,7 +1,25 @@
 # The kinds of target that the folders declare.
 
+# rankrun_folders(FOLDER...) adds the product's folders. Nothing is built while one of them includes
+# what it may not use.
+function(rankrun_folders)
+  set(sources "")
+  foreach(folder IN LISTS ARGV)
+    add_subdirectory(${folder})
+    file(GLOB_RECURSE found CONFIGURE_DEPENDS ${folder}/*.cc ${folder}/*.h)
+    list(APPEND sources ${found})
+  endforeach()
+  add_custom_command(
+    OUTPUT layers.checked
+    COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/.dev/layers.py ${PROJECT_SOURCE_DIR} ${ARGV}
+    COMMAND ${CMAKE_COMMAND} -E touch layers.checked
+    DEPENDS .dev/layers.py ${sources})
+  add_custom_target(layers DEPENDS layers.checked)
+  add_dependencies(rankrun_base layers)
+endfunction()
+
 # rankrun_library(NAME SOURCES ... [PUBLIC libs] [PRIVATE libs]) builds lib/librankrun_NAME.so as
-# the target rankrun_NAME. Undefined symbols are errors, which holds folders to their order.
+# the target rankrun_NAME. Undefined symbols are errors.
 function(rankrun_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(rankrun_${name} SHARED ${arg_SOURCES})
@@ -13,7 +31,7 @@ function(rankrun_library name)
   set_property(TARGET rankrun_${name} APPEND PROPERTY BUILD_RPATH "$ORIGIN")
 endfunction()
 
-# rankrun_plugin(NAME ...) is a library that nothing links to (operator/base/plugin.h). It is built
+# rankrun_plugin(NAME ...) is a library that nothing links to (common/base/plugin.h). It is built
 # with the worker.
 add_custom_target(plugins)
 function(rankrun_plugin name)

@@ -33,6 +33,10 @@ workers:
   # Where each worker pod serves its metrics and its ranks' stages. 0: nowhere.
   metricsPort: 19741
 
+gpu:
+  # For the pods of jobs with device: cuda, where NVIDIA's runtime is not the default: often "nvidia".
+  runtimeClassName: ""
+
 scheduling:
   # How long a job may hold nodes for only some of its pods, unless it says otherwise. 0: for ever.
   placementTimeoutSeconds: 600
@@ -48,10 +52,10 @@ rbac:
   aggregate: true
 
 networkPolicy:
-  # Admits only workers to the operator's port for them, and only one another to workers' ports.
+  # Gives each job a policy that admits only its own pods to its ranks' ports.
+  perJob: true
+  # Gives the operator a policy that admits only workers to its port for them.
   enabled: false
-  # Where jobs run, besides watchNamespace. Each must exist, and gets a policy.
-  jobNamespaces: []
   # NetworkPolicy peers that may reach the metrics ports. Empty: anyone.
   metricsFrom: []
 

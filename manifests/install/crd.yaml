@@ -281,6 +281,11 @@ spec:
                   fieldPath: .outputs
                   message: is immutable
                 - rule: >-
+                    has(self.opaqueDtype) == has(oldSelf.opaqueDtype) &&
+                    (!has(self.opaqueDtype) || self.opaqueDtype == oldSelf.opaqueDtype)
+                  fieldPath: .opaqueDtype
+                  message: is immutable
+                - rule: >-
                     has(self.report) == has(oldSelf.report) &&
                     (!has(self.report) || self.report == oldSelf.report)
                   fieldPath: .report
@@ -526,7 +531,7 @@ spec:
                         type: string
                         maxLength: 1024
                       dtype:
-                        description: The dtype that it must have. It tells apart NumPy's opaque float8s.
+                        description: The dtype that it must have. It takes the place of opaqueDtype.
                         type: string
                         maxLength: 16
                         enum: [bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64,
@@ -626,6 +631,14 @@ spec:
                               minItems: 1
                               maxItems: 16
                               items: {type: string, maxLength: 63}
+                opaqueDtype:
+                  description: >-
+                    The dtype of the one-byte opaque tensors, as NumPy saves a float8, in inputs,
+                    arguments and expect. Without it they are refused. uint8 gives the bytes.
+                  type: string
+                  maxLength: 16
+                  enum: [float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz,
+                    float8_e8m0fnu, uint8]
                 expect:
                   description: >-
                     The right answers, compared as numpy.testing.assert_allclose does and by count,
@@ -731,8 +744,8 @@ spec:
                   maximum: 2147483647
                 stallTimeoutSeconds:
                   description: >-
-                    Fails the attempt when one of rankrun's collectives waits this long for a rank.
-                    Without it, an Event names the absent ranks after 300 s.
+                    Fails the attempt when one of rankrun's collectives waits this long for a rank,
+                    or runs this long once all have reached it. Without it, an Event tells after 300 s.
                   type: integer
                   minimum: 1
                   maximum: 2147483647
@@ -810,7 +823,7 @@ spec:
                   description: >-
                     Complete, Failed and Suspended as on a batch/v1 Job; Finished for either end;
                     Ready while all ranks have met, whose reason says what a job waits for; and
-                    Stalled while a collective has waited 300 s for a rank.
+                    Stalled while a collective has waited or run for 300 s.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -920,6 +933,21 @@ spec:
                     properties:
                       index: {description: The pod's index., type: integer}
                       generation: {description: Attempts ended before it was made., type: integer}
+                badNodes:
+                  description: The nodes on which a GPU has failed. New pods keep off them.
+                  type: array
+                  x-kubernetes-list-type: set
+                  maxItems: 1024
+                  items: {type: string, maxLength: 253}
+                oomItems:
+                  description: The items that were running when a container was killed for memory.
+                  type: array
+                  maxItems: 1024
+                  items:
+                    type: object
+                    properties:
+                      index: {description: The item's index., type: integer}
+                      tries: {description: How often it was held to be the cause., type: integer}
                 podGeneration:
                   description: How many attempts had ended when the other pods were made.
                   type: integer

@@ -45,10 +45,10 @@ rules:
   - {apiGroups: [rankrun.dev], resources: [rankjobs], verbs: [get, list, watch, delete]}
   - {apiGroups: [rankrun.dev], resources: [rankjobs/status], verbs: [update]}
   - {apiGroups: [rankrun.dev], resources: [rankjobs/finalizers], verbs: [update]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [delete]}
   - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [create, deletecollection]}
   - {apiGroups: [scheduling.k8s.io], resources: [podgroups], verbs: [create, deletecollection]}
@@ -169,6 +169,7 @@ spec:
     spec:
       serviceAccountName: rankrun
       enableServiceLinks: false
+      nodeSelector: {"kubernetes.io/arch":"amd64"}
       securityContext:
         runAsNonRoot: true
         seccompProfile:

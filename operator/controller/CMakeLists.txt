@@ -2,10 +2,9 @@ find_package(CLI11 REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 
 rankrun_library(controller
-  SOURCES announce.cc answers.cc cluster.cc census.cc controller.cc gang.cc images.cc
-          installation.cc job_record.cc kueue.cc
-          metrics.cc names.cc plan.cc pod_builder.cc pod_failure.cc pod_record.cc pod_template.cc
-          pod_writer.cc probes.cc run.cc waiting.cc worker_service.cc
+  SOURCES cluster.cc controller.cc diagnosis.cc gang.cc images.cc job_record.cc kueue.cc
+    metrics.cc names.cc plan.cc pod_builder.cc pod_record.cc pod_template.cc pod_writer.cc
+    run.cc worker_service.cc
   PUBLIC rankrun_api rankrun_kube
   PRIVATE rankrun_link rankrun_policy prometheus-cpp::core)
 

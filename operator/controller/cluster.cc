@@ -2,17 +2,64 @@
 
 #include <nlohmann/json.hpp>
 
-#include "operator/controller/announce.h"
+#include "operator/controller/diagnosis.h"
 #include "operator/controller/names.h"
 
 namespace rankrun::controller {
 namespace {
+
+std::string ready_reason(const Status& status) {
+  const Condition* ready = find_condition(status, "Ready");
+  return ready != nullptr ? ready->reason : "";
+}
+
+kube::Event entering_phase(const Status& before, const Status& after) {
+  switch (after.phase) {
+    case Phase::Pending:
+      return {false, before.phase == Phase::Suspended ? "Resumed" : "Started",
+              fmt::format("starting attempt {}", after.attempt)};
+    case Phase::Restarting:
+      return {true, after.missing_pod ? "PodMissing" : "Restarting",
+              after.failure ? describe(*after.failure) : "the attempt failed"};
+    case Phase::Running:
+      return {false, "Running", fmt::format("all ranks of attempt {} have met", after.attempt)};
+    case Phase::Suspended:
+      return {false, "Suspended", "the job is suspended, and has no pods until it is resumed"};
+    case Phase::Succeeded:
+      return {false, "Completed", "all ranks have finished, and their outputs are published"};
+    case Phase::Failed:
+      break;
+  }
+  return {true, "Failed", after.failure ? describe(*after.failure) : "the job failed"};
+}
 
 PodPointer if_owned(const Job& job, PodPointer pod) {
   return pod && pod->job_uid == job.uid ? std::move(pod) : nullptr;
 }
 
 }  // namespace
+
+std::vector<kube::Event> announcements(const Status& before, const Status& after) {
+  std::vector<kube::Event> events;
+  // An attempt that only brings new pods has no failure to tell of.
+  const bool is_renewal = after.pod_generation != before.pod_generation;
+  if (after.phase != before.phase || (after.attempt != before.attempt && !is_renewal)) {
+    events.push_back(entering_phase(before, after));
+  }
+  if (const std::string reason = ready_reason(after);
+      is_stuck(reason) && reason != ready_reason(before)) {
+    events.push_back({true, reason, find_condition(after, "Ready")->message});
+  }
+  const Condition* stalled = find_condition(after, "Stalled");
+  if (stalled != nullptr && find_condition(before, "Stalled") == nullptr) {
+    events.push_back({true, "Stalled", stalled->message});
+  }
+  for (const std::string& node : after.bad_nodes) {
+    if (before.bad_nodes.contains(node)) continue;
+    events.push_back({true, "BadNode", fmt::format("a GPU has failed on node {}", node)});
+  }
+  return events;
+}
 
 Cluster::Cluster(const kube::Client& client, const std::string& name_space, Metrics& metrics)
     : metrics_(metrics),
@@ -73,20 +120,17 @@ bool Cluster::store_status(const kube::Client& client, const JobRecord& record,
     if (error.conflict() || error.not_found()) return false;
     throw;
   }
-  announce(job, record.status, status);
+  metrics_.status_changed(record.status, status);
+  for (kube::Event& event : announcements(record.status, status)) announce(job, std::move(event));
   return true;
 }
 
-void Cluster::announce(const Job& job, const Status& before, const Status& after) {
-  metrics_.status_changed(before, after);
-  for (kube::Event& event : announcements(before, after)) {
-    kube::log::info("job changed", {{"job", kube::key_of(job.name_space, job.name)},
-                                    {"reason", event.reason},
-                                    {"detail", event.message}});
-    events_.record(
-        {std::string(kApiVersion), std::string(kKind), job.name_space, job.name, job.uid},
-        std::move(event));
-  }
+void Cluster::announce(const Job& job, kube::Event event) {
+  kube::log::info("job changed", {{"job", kube::key_of(job.name_space, job.name)},
+                                  {"reason", event.reason},
+                                  {"detail", event.message}});
+  events_.record({std::string(kApiVersion), std::string(kKind), job.name_space, job.name, job.uid},
+                 std::move(event));
 }
 
 }  // namespace rankrun::controller

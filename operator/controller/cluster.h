@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "common/api/status.h"
 #include "operator/controller/job_record.h"
 #include "operator/controller/metrics.h"
 #include "operator/controller/pod_record.h"
@@ -10,6 +12,9 @@
 #include "operator/kube/events.h"
 
 namespace rankrun::controller {
+
+// The Events that tell of a change of status.
+std::vector<kube::Event> announcements(const Status& before, const Status& after);
 
 // One replica's view of the jobs and their pods, and its one way to write a status. Thread-safe.
 class Cluster {
@@ -37,9 +42,10 @@ class Cluster {
   [[nodiscard]] bool store_status(const kube::Client& client, const JobRecord& record,
                                   const Status& status);
 
- private:
-  void announce(const Job& job, const Status& before, const Status& after);
+  // In the log, and as an Event.
+  void announce(const Job& job, kube::Event event);
 
+ private:
   Metrics& metrics_;
   kube::EventRecorder events_;
   kube::Cache<JobRecord> jobs_;

@@ -107,6 +107,7 @@ std::optional<Time> Controller::carry_out(const Plan& plan, const JobRecord& rec
   writer_.release(job.name_space, plan.release);
   // A PodGroup that is left over may keep a queue's resources. The job owns it, so it goes at last.
   if (plan.group.empty()) keep_pod_group(plan, job, memory);
+  writer_.stop(job, plan.stop);
 
   if (const std::optional<int> index = plan.look_up) {
     const int generation = generation_of(plan.status, *index);
@@ -130,6 +131,8 @@ std::optional<Time> Controller::carry_out(const Plan& plan, const JobRecord& rec
 std::optional<Refusal> Controller::create_pods(const Plan& plan, const JobRecord& record,
                                                Memory& memory) {
   const Job& job = *record.job;
+  if (!memory.has_asked_for_policy) writer_.create_network_policy(job);
+  memory.has_asked_for_policy = true;
   if (!memory.secret_exists) {
     if (auto refusal = writer_.create_secret(job)) return refusal;
     memory.secret_exists = true;

@@ -32,6 +32,7 @@ class Controller {
     int attempt = 0;
     Notes notes;
     bool secret_exists = false;
+    bool has_asked_for_policy = false;
     std::optional<std::string> pod_group;  // The gang scheduler's, as last written.
     kube::Backoff refusals{std::chrono::milliseconds(500), std::chrono::seconds(15)};
   };

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "operator/kube/quantity.h"
+#include "operator/kube/object.h"
 
 namespace rankrun::controller {
 namespace {

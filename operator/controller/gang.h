@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "operator/api/job.h"
+#include "common/api/job.h"
 #include "operator/kube/object.h"
 
 // What each gang scheduler wants of a job: a PodGroup, and a mark on its pods.

@@ -4,23 +4,22 @@
 
 #include <fmt/ranges.h>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 
 namespace rankrun::controller {
 namespace {
 
 constexpr std::string_view kPlaceholder = "{variant}";
 
-std::string variant_of(RuntimeKind runtime, DeviceKind device) {
-  std::string variant = "worker";
-  if (runtime != RuntimeKind::Tvm) variant += fmt::format("-{}", name_of(runtime));
+std::string variant_of(const RuntimeInfo& runtime, DeviceKind device) {
+  const std::string variant =
+      runtime.is_interpreted ? fmt::format("worker-{}", runtime.name) : "worker";
   return device == DeviceKind::Cuda ? variant + "-cuda" : variant;
 }
 
 std::vector<std::string> all_variants() {
-  using enum RuntimeKind;
   std::vector<std::string> variants;
-  for (const RuntimeKind runtime : {Tvm, Iree, Xla, Python}) {
+  for (const RuntimeInfo& runtime : kRuntimes) {
     for (const DeviceKind device : {DeviceKind::Cpu, DeviceKind::Cuda}) {
       variants.push_back(variant_of(runtime, device));
     }
@@ -40,12 +39,14 @@ std::string image_of(const Images& images, const std::string& variant) {
 }  // namespace
 
 std::string Images::for_job(const Spec& spec) const {
-  const RuntimeKind runtime = spec.command.empty() ? spec.runtime : RuntimeKind::Python;
+  const RuntimeInfo& runtime = spec.command.empty()
+                                   ? runtime_named(spec.runtime)
+                                   : *std::ranges::find_if(kRuntimes, &RuntimeInfo::is_source);
   return image_of(*this, variant_of(runtime, spec.device));
 }
 
 std::string Images::plain(DeviceKind device) const {
-  return image_of(*this, variant_of(RuntimeKind::Tvm, device));
+  return image_of(*this, variant_of(kRuntimes.front(), device));
 }
 
 Images parse_images(const std::string& pattern, const std::vector<std::string>& exceptions) {

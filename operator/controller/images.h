@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "operator/api/spec.h"
+#include "common/api/spec.h"
 
 namespace rankrun::controller {
 

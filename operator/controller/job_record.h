@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "operator/api/job.h"
-#include "operator/api/status.h"
+#include "common/api/job.h"
+#include "common/api/status.h"
 #include "operator/controller/kueue.h"
 
 namespace rankrun::controller {

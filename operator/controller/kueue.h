@@ -10,7 +10,7 @@
 #include "operator/kube/object.h"
 
 // Kueue takes a job's pods as a group, holds each with a finalizer, and keeps their quota in a
-// Workload of the group's name. docs/queues.md gives the rules that follow from that.
+// Workload of the group's name. docs/operations/queues.md gives the rules that follow from that.
 namespace rankrun::controller::kueue {
 
 inline constexpr kube::Resource kWorkloads{"/apis/kueue.x-k8s.io/v1beta2", "workloads"};

@@ -4,8 +4,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "operator/base/stop_on_signal.h"
-#include "operator/base/version.h"
+#include "common/base/host.h"
+#include "common/base/threads.h"
 #include "operator/controller/run.h"
 #include "operator/kube/log.h"
 
@@ -24,7 +24,8 @@ void declare_flags(CLI::App& app, Options& options, std::string& log_level) {
   app.add_option("--watch-namespace", options.watch_namespace, "Serve this namespace, not all");
   app.add_option("--advertise-address", options.advertise_address, "HOST[:PORT] that workers dial");
   app.add_option("--service", options.service, "Else, the Service whose cluster IP they dial");
-  app.add_option("--bind-address", options.bind_address, "Where both ports listen");
+  app.add_option("--bind-address", options.bind_address,
+                 "Where both ports listen, if not everywhere");
   app.add_option("--worker-port", options.worker_port, "For workers")->check(port);
   app.add_option("--metrics-port", options.metrics_port, "For /metrics, /healthz and /readyz")
       ->check(port);
@@ -32,12 +33,15 @@ void declare_flags(CLI::App& app, Options& options, std::string& log_level) {
   app.add_option("--variant-image", options.variant_images, "VARIANT=IMAGE, an exception to that");
   app.add_option("--worker-image-pull-policy", options.worker_image_pull_policy)
       ->check(CLI::IsMember({"Always", "IfNotPresent", "Never"}));
+  app.add_option("--gpu-runtime-class", options.gpu_runtime_class, "For pods with device: cuda");
   app.add_option("--job-defaults", options.job_defaults, "A JSON file with a podTemplate");
   app.add_option("--worker-metrics-port", options.worker_metrics_port, "In each pod; 0 for none")
       ->check(port);
   app.add_option("--placement-timeout-seconds", options.placement_timeout_seconds,
                  "How long a partly placed job keeps its pods; 0 for ever")
       ->check(CLI::NonNegativeNumber);
+  app.add_flag("--no-network-policy", options.lacks_network_policy, "Give jobs no NetworkPolicy");
+  app.add_option("--metrics-from", options.metrics_from, "Who may read pods' metrics, as JSON");
   app.add_option("--key-secret", options.key_secret, "The Secret with the installation key");
   app.add_option("--lease-name", options.lease_name, "The Lease that the leader holds");
   app.add_option("--lease-seconds", options.lease_seconds, "How long a silent leader is awaited")

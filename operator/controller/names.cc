@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "operator/base/crypto.h"
+#include "common/base/crypto.h"
 
 namespace rankrun::controller {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "common/api/uris.h"
+#include "common/policy/deadlines.h"
+#include "common/policy/lifecycle.h"
+#include "common/policy/restarts.h"
+#include "operator/controller/diagnosis.h"
 #include "operator/controller/names.h"
-#include "operator/controller/pod_failure.h"
-#include "operator/policy/deadlines.h"
-#include "operator/policy/lifecycle.h"
-#include "operator/policy/placement.h"
-#include "operator/policy/restarts.h"
 
 namespace rankrun::controller {
 namespace {
@@ -48,11 +48,12 @@ class Planner {
 
   void tend_pods() {
     if (const auto loss = lost_pods(present(current_pods()), spec_, status_, now_)) {
-      policy::lose_pods(status_, spec_, loss->indices, loss->failure, now_);
+      lose(*loss);
       if (!policy::is_active(status_)) return;
     }
     if (status_.missing_pod) wake_at(status_.missing_pod->since + kLongestSilence);
     if (!status_.scheduled_time) follow_queue();
+    if (!status_.scheduled_time && would_mix_releases()) policy::renew_pods(status_);
 
     Pods current = current_pods();
     std::vector<int> missing;
@@ -68,10 +69,32 @@ class Planner {
       status_.scheduled_time = std::max(now_, status_.restart_time.value_or(now_));
     }
     if (const auto deadline = policy::enforce_deadlines(status_, spec_, now_)) wake_at(*deadline);
-    if (!policy::is_active(status_) || gives_pods_back(current)) return;
+    if (!policy::is_active(status_) || gives_pods_up(current)) return;
 
     if (missing.empty() || !status_.scheduled_time) explain_wait(current, missing.empty());
     if (!missing.empty()) supply(std::move(missing));
+  }
+
+  void lose(const Loss& loss) {
+    const Pods current = current_pods();
+    std::optional<Failure> by_items;
+    for (const int index : loss.indices) {
+      const PodRecord& pod = *current[index];
+      if (pod.oom_items.empty()) continue;
+      Failure failure = *pod.failure;
+      if (policy::charge_items(status_, spec_, pod.oom_items, failure)) by_items = failure;
+    }
+    if (by_items) {
+      policy::lose_pods_to_items(status_, spec_, loss.indices, *by_items, now_);
+    } else {
+      policy::lose_pods(status_, spec_, loss.indices, loss.failure, now_);
+    }
+  }
+
+  bool would_mix_releases() const {
+    const Pods current = current_pods();
+    return std::ranges::contains(current, nullptr) &&
+           std::ranges::any_of(present(current), &PodRecord::is_foreign);
   }
 
   bool is_grouped() const { return spec_.scheduling.scheduler || !status_.queue.empty(); }
@@ -87,6 +110,10 @@ class Planner {
       if (hopeless && *hopeless <= now_) needs_new_group = true;
       if (hopeless && *hopeless > now_) wake_at(*hopeless);
     }
+    // Kueue takes only a replacement like the old pod, which did not keep off its own node.
+    needs_new_group |= std::ranges::any_of(pods_, [&](const PodPointer& pod) {
+      return pod->held && pod->group == current_group() && status_.bad_nodes.contains(pod->node);
+    });
     if (needs_new_group) policy::renew_pods(status_);
   }
 
@@ -105,24 +132,27 @@ class Planner {
     return lingering;
   }
 
-  bool gives_pods_back(const Pods& current) {
+  bool gives_pods_up(const Pods& current) {
     const Scheduling& scheduling = spec_.scheduling;
+    // The nodes that are left may have no place at all, for a queue or a lone pod either.
+    const bool is_leaving = policy::is_leaving_gpus(status_);
     const std::chrono::seconds timeout(scheduling.placement_timeout_seconds.value_or(
-        is_grouped() ? 0 : placement_timeout_.count()));
+        is_grouped() && !is_leaving ? 0 : placement_timeout_.count()));
     const auto has_obstacle = [](const PodPointer& pod) {
-      return pod->obstacle == Obstacle::Unschedulable;
+      return pod->obstacle == Obstacle::Unschedulable || pod->obstacle == Obstacle::Gated ||
+             pod->obstacle == Obstacle::Queued;
     };
     // Pods that are only slow to be made or scheduled start no clock, and cause no write.
     const bool is_blocked =
         status_.partly_placed_time || notes_.refusal || std::ranges::any_of(current, has_obstacle);
-    const bool is_partly_placed =
-        !status_.scheduled_time && is_blocked && std::ranges::any_of(current, has_node);
+    const bool is_partly_placed = !status_.scheduled_time && is_blocked &&
+                                  (is_leaving || std::ranges::any_of(current, has_node));
     const int attempt = status_.attempt;
     const std::optional<Time> due =
         policy::enforce_placement(status_, record_.job->uid, is_partly_placed, timeout, now_);
     if (due) wake_at(*due);
     if (status_.attempt != attempt) wake_at(*status_.restart_time);
-    return status_.attempt != attempt;
+    return status_.attempt != attempt || !policy::is_active(status_);
   }
 
   void tend_groups() {
@@ -178,9 +208,19 @@ class Planner {
   }
 
   void expire() {
-    const std::optional<Time> expiry = policy::expiry_time(status_, spec_);
+    std::optional<Time> expiry = policy::expiry_time(status_, spec_);
+    if (expiry && may_record_failure()) {
+      expiry = std::max(*expiry, *status_.completion_time + kExitGrace);
+    }
     plan_.remove_job = expiry && *expiry <= now_;
     if (expiry && !plan_.remove_job) wake_at(*expiry);
+  }
+
+  // Its pods ask for the cause before they write it down.
+  bool may_record_failure() const {
+    const auto runs = [](const PodPointer& pod) { return !pod->finished && !pod->deleting; };
+    return status_.phase == Phase::Failed && failure_record_uri(*record_.job) &&
+           std::ranges::any_of(pods_, runs);
   }
 
   void remove_unwanted_pods() {
@@ -188,7 +228,14 @@ class Planner {
       const std::optional<Time> due = removal_time(*pod);
       if (due && *due <= now_) plan_.remove.push_back(pod);
       if (due && *due > now_) wake_at(*due);
+      if (due && *due > now_ && is_overdue() && !pod->is_overdue) plan_.stop.push_back(pod);
     }
+  }
+
+  // Then the workers do not know that the job has ended.
+  bool is_overdue() const {
+    return status_.failure && (status_.failure->reason == Reason::StartDeadline ||
+                               status_.failure->reason == Reason::DeadlineExceeded);
   }
 
   std::optional<Time> removal_time(const PodRecord& pod) const {
@@ -200,10 +247,8 @@ class Planner {
 
     // A pod that shows as starting may have run already: the kubelet reports late.
     const bool never_started = status_.phase == Phase::Failed && pod.obstacle > Obstacle::Starting;
-    const bool overdue = status_.failure && (status_.failure->reason == Reason::StartDeadline ||
-                                             status_.failure->reason == Reason::DeadlineExceeded);
     const Condition* finished = find_condition(status_, "Finished");
-    if (never_started || overdue || finished == nullptr) return now_;
+    if (never_started || finished == nullptr) return now_;
     return finished->last_transition_time + kExitGrace;
   }
 

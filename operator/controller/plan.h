@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "operator/controller/diagnosis.h"
 #include "operator/controller/job_record.h"
 #include "operator/controller/pod_record.h"
-#include "operator/controller/waiting.h"
 
 namespace rankrun::controller {
 
@@ -29,6 +29,7 @@ struct Plan {
   Status status;
   std::vector<int> create;  // Pod indices.
   Pods remove;
+  Pods stop;          // They stay, with their logs.
   std::string group;  // Of the pods, for Kueue or a gang scheduler. Empty if none is wanted.
   kueue::Release release;
   std::optional<int> look_up;  // A pod that once existed and is not in the cache: is it gone?

@@ -2,14 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "operator/api/credentials.h"
-#include "operator/api/limits.h"
-#include "operator/api/worker_env.h"
-#include "operator/base/error.h"
-#include "operator/base/fd.h"
+#include <algorithm>
+
+#include "common/api/limits.h"
+#include "common/api/worker.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
 #include "operator/controller/gang.h"
 #include "operator/controller/names.h"
-#include "operator/controller/pod_template.h"
 
 namespace rankrun::controller {
 namespace {
@@ -27,11 +27,14 @@ constexpr std::string_view kPlainPod = R"({
     "labels": {"app.kubernetes.io/managed-by": "rankrun", "sidecar.istio.io/inject": "false",
                "kuma.io/sidecar-injection": "disabled"},
     "annotations": {"kubectl.kubernetes.io/default-container": "worker",
-                    "linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false"}
+                    "linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false",
+                    "karpenter.sh/do-not-disrupt": "true",
+                    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
   },
   "spec": {
     "automountServiceAccountToken": false,
     "enableServiceLinks": false,
+    "nodeSelector": {"kubernetes.io/arch": "amd64"},
     "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532,
                         "seccompProfile": {"type": "RuntimeDefault"}},
     "containers": [{
@@ -111,13 +114,19 @@ Json identity_variables(const Job& job, int index, const PodSettings& settings) 
 
 Json generated_pod(const Job& job, int index, const PodSettings& settings) {
   Json pod = Json::parse(kPlainPod);
+  for (const char* key : {"runAsUser", "runAsGroup"}) {
+    if (settings.is_user_assigned) pod["spec"]["securityContext"].erase(key);
+  }
   Json& worker = pod["spec"]["containers"][0];
   worker["image"] = settings.images.for_job(job.spec);
   // They come first, so that a template's variables can refer to them as $(NAME).
   worker["env"] = identity_variables(job, index, settings);
   if (!settings.image_pull_policy.empty()) worker["imagePullPolicy"] = settings.image_pull_policy;
   if (job.spec.device == DeviceKind::Cuda) {
-    worker["resources"]["limits"]["nvidia.com/gpu"] = ranks_of_pod(job.spec, index).count;
+    worker["resources"]["limits"][kGpuResource] = ranks_of_pod(job.spec, index).count;
+    if (!settings.gpu_runtime_class.empty()) {
+      pod["spec"]["runtimeClassName"] = settings.gpu_runtime_class;
+    }
   }
   return pod;
 }
@@ -139,10 +148,12 @@ void add_worker_copy(Json& pod, const Json& wanted, const std::string& plain_ima
   merge_template(pod, addition);
 }
 
-bool runs_as_our_user(const Json& pod, const Json& worker) {
+// One that the cluster assigns has no home in the image either.
+bool runs_as_our_user(const Json& pod, const Json& worker, const PodSettings& settings) {
   const Json& own = kube::field(worker, {"securityContext", "runAsUser"});
-  return (own.is_null() ? kube::field(pod, {"spec", "securityContext", "runAsUser"}) : own) ==
-         kUserId;
+  const Json& user =
+      own.is_null() ? kube::field(pod, {"spec", "securityContext", "runAsUser"}) : own;
+  return user == kUserId || (user.is_null() && settings.is_user_assigned);
 }
 
 Json with_templates(Json pod, const Job& job, const PodSettings& settings) {
@@ -169,7 +180,7 @@ void fit_to_templates(Json& pod, const Job& job, const PodSettings& settings) {
     add_metrics_port(pod["spec"]["containers"][0], settings.metrics_port);
   }
 
-  const bool own_user = own_image && !runs_as_our_user(trial, wanted);
+  const bool own_user = own_image && !runs_as_our_user(trial, wanted, settings);
   for (const Json& variable : Json::parse(own_user ? kTheirUser : kOurUser)) {
     pod["spec"]["containers"][0]["env"].push_back(variable);
   }
@@ -195,6 +206,7 @@ Json fixed_fields(const Job& job, int generation, int index, const PodSettings& 
                {{"restartPolicy", "Never"},
                 {"containers", Json::array({worker})},
                 {"volumes", Json::array({volume})}}}};
+  pod["metadata"]["annotations"][kProtocolAnnotation] = kProtocol;
   pod["metadata"]["labels"][kPodIndexLabel] = std::to_string(index);
   pod["metadata"]["labels"][kPodGenerationLabel] = std::to_string(generation);
   for (const char* owned : {"generateName", "uid", "resourceVersion"}) {
@@ -203,10 +215,50 @@ Json fixed_fields(const Job& job, int generation, int index, const PodSettings& 
   return pod;
 }
 
+// For a limit that is not set, Kubernetes would give the whole node's CPUs.
+void size_by_request_without_limit(Json& spec) {
+  Json& worker = spec["containers"][0];
+  const auto has_limit = [](const Json& holder) {
+    return !kube::field(holder, {"resources", "limits", "cpu"}).is_null();
+  };
+  if (has_limit(worker) || has_limit(spec)) return;
+  for (Json& variable : worker["env"]) {
+    if (variable["name"] != worker_env::kPodCpus) continue;
+    variable["valueFrom"]["resourceFieldRef"]["resource"] = "requests.cpu";
+  }
+}
+
+// After the templates, whose list would replace this one. They may have their own for that taint.
+void tolerate_gpu_nodes(Json& spec) {
+  Json& tolerations = spec["tolerations"];
+  const auto is_for_gpus = [](const Json& each) {
+    return kube::text(each, {"key"}) == kGpuResource;
+  };
+  if (!tolerations.is_null() && !tolerations.is_array()) return;  // The API server says why not.
+  if (std::none_of(tolerations.begin(), tolerations.end(), is_for_gpus)) {
+    tolerations.push_back({{"key", kGpuResource}, {"operator", "Exists"}});
+  }
+}
+
+// A node needs to match only one term, so each gets the rule. An empty one matches no node.
+void keep_off(Json& spec, const std::set<std::string>& nodes) {
+  if (nodes.empty()) return;
+  Json& terms = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+                    ["nodeSelectorTerms"];
+  if (terms.empty()) terms = Json::array({{{"matchFields", Json::array()}}});
+  for (Json& term : terms) {
+    if (term.empty()) continue;
+    for (const std::string& node : nodes) {  // Kubernetes takes one name in each.
+      term["matchFields"].push_back(
+          {{"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array({node})}});
+    }
+  }
+}
+
 }  // namespace
 
 Json build_pod(const Job& job, const PodPlace& place, const PodSettings& settings) {
-  const auto& [generation, index, group, kueue_labels] = place;
+  const auto& [generation, index, group, kueue_labels, bad_nodes] = place;
   Json pod = generated_pod(job, index, settings);
   if (const auto scheduler = job.spec.scheduling.scheduler) {
     merge_template(pod, gang_membership(*scheduler, group));
@@ -214,6 +266,9 @@ Json build_pod(const Job& job, const PodPlace& place, const PodSettings& setting
   fit_to_templates(pod, job, settings);
   pod = with_templates(std::move(pod), job, settings);
   merge_template(pod, fixed_fields(job, generation, index, settings));
+  size_by_request_without_limit(pod["spec"]);
+  if (job.spec.device == DeviceKind::Cuda) tolerate_gpu_nodes(pod["spec"]);
+  keep_off(pod["spec"], bad_nodes);
   if (!kueue_labels.empty()) {
     merge_template(pod, kueue::membership(kueue_labels, group, pod_count(job.spec), index));
   }
@@ -228,6 +283,22 @@ Json build_pod_group(const Job& job, const std::string& group, const PodSettings
   object["metadata"] = metadata(job, group);
   object["metadata"]["labels"][kPodGroupLabel] = group;
   return object;
+}
+
+Json build_network_policy(const Job& job, const PodSettings& settings) {
+  const Json own_pods = {{"matchLabels", {{kJobLabel, job.name}}}};
+  Json ingress = Json::array({{{"from", Json::array({{{"podSelector", own_pods}}})}}});
+  if (settings.metrics_port != 0) {
+    ingress.push_back({{"ports", Json::array({{{"port", settings.metrics_port}}})},
+                       {"from", Json::parse(settings.metrics_from)}});
+  }
+  return {{"apiVersion", "networking.k8s.io/v1"},
+          {"kind", "NetworkPolicy"},
+          {"metadata", metadata(job, name_stem(job))},
+          {"spec",
+           {{"podSelector", own_pods},
+            {"policyTypes", Json::array({"Ingress"})},
+            {"ingress", ingress}}}};
 }
 
 Json build_secret(const Job& job, std::string_view installation_key) {

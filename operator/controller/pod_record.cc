@@ -6,7 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "operator/base/text.h"
+#include "common/api/worker.h"
+#include "common/base/text.h"
 #include "operator/controller/kueue.h"
 #include "operator/controller/names.h"
 
@@ -110,6 +111,13 @@ std::optional<Failure> last_words(const Json& terminated) {
   }
 }
 
+// A supervisor keeps them in its termination message, since it may get no chance to write one.
+std::vector<int> running_items(const Json& worker) try {
+  return Json::parse(text(worker, {"terminated", "message"})).at(kRunningItemsKey);
+} catch (const Json::exception&) {
+  return {};
+}
+
 Failure container_failure(std::string_view name, const Json& terminated, const PodRecord& pod) {
   Failure failure{.pod = pod.name,
                   .node = pod.node,
@@ -135,11 +143,19 @@ std::optional<Failure> failure_of(const Json& pod, const Json& worker, const Pod
   const bool worker_failed = integer(terminated, {"exitCode"}) != 0;
 
   // What was done to the pod explains how its worker ended, so it comes first.
+  // The kubelet evicts the pods that exhaust its node, and they would do so again on any other.
+  if (failed && text(status, {"reason"}) == "Evicted") {
+    Failure failure = lost(explanation(status));
+    if (failure.message.contains("low on resource: memory")) failure.reason = Reason::OutOfMemory;
+    return failure;
+  }
   for (const char* type : {"DisruptionTarget", "TerminationTarget"}) {  // The second is Kueue's.
     const Json& disruption = item_with(field(status, {"conditions"}), "type", type);
     if (text(disruption, {"status"}) == "True" && (record.deleting || failed || worker_failed)) {
       Failure failure = lost(explanation(disruption));
-      failure.reason = Reason::Disruption;
+      // Kueue never admits such a Workload again.
+      const bool is_overdue = failure.message.contains("maximum execution time");
+      failure.reason = is_overdue ? Reason::DeadlineExceeded : Reason::Disruption;
       return failure;
     }
   }
@@ -190,6 +206,8 @@ PodRecord read_pod(const Json& object) {
       .node = text(object, {"spec", "nodeName"}),
       .deleting = !field(object, {"metadata", "deletionTimestamp"}).is_null(),
       .finished = is_finished(object),
+      .is_overdue = integer(object, {"spec", "activeDeadlineSeconds"}) == 1,
+      .is_foreign = text(object, {"metadata", "annotations", kProtocolAnnotation}) != kProtocol,
       .node_lost = is_on_lost_node(object),
       .exited_well = integer(worker, {"terminated", "exitCode"}, -1) == 0,
       .end = end_of(object),
@@ -200,6 +218,7 @@ PodRecord read_pod(const Json& object) {
   record.obstacle = obstacle;
   if (!message.empty()) record.obstacle_message = printable(message, kMaxObstacleBytes);
   if (auto failure = failure_of(object, worker, record)) {
+    if (failure->reason == Reason::OutOfMemory) record.oom_items = running_items(worker);
     record.failure = std::make_shared<Failure>(std::move(*failure));
   }
   return record;

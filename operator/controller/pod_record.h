@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "operator/api/status.h"
+#include "common/api/status.h"
 
 namespace rankrun::controller {
 
@@ -26,6 +26,8 @@ struct PodRecord {
 
   bool deleting = false;
   bool finished = false;     // None of its containers runs, or ever will.
+  bool is_overdue = false;   // The operator has told its kubelet to stop it.
+  bool is_foreign = false;   // Another release made it, whose workers cannot meet this one's.
   bool node_lost = false;    // Kubernetes has stopped hearing from its node.
   bool exited_well = false;  // The worker exited with 0.
   PodEnd end = PodEnd::None;
@@ -40,6 +42,7 @@ struct PodRecord {
 
   // Why the pod or its worker ended badly, if it did and Kubernetes or the worker said why.
   std::shared_ptr<const Failure> failure;
+  std::vector<int> oom_items;  // Those that it ran when its worker was killed whole for memory.
 };
 
 using PodPointer = std::shared_ptr<const PodRecord>;

@@ -1,4 +1,4 @@
-#include "operator/controller/pod_template.h"
+#include "operator/controller/pod_builder.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 #include "operator/kube/object.h"
 
 namespace rankrun::controller {

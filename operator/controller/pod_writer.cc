@@ -5,13 +5,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "operator/base/threads.h"
+#include "common/base/threads.h"
 #include "operator/controller/gang.h"
 #include "operator/controller/names.h"
 
 namespace rankrun::controller {
 namespace {
 
+constexpr kube::Resource kNetworkPolicies{"/apis/networking.k8s.io/v1", "networkpolicies"};
 constexpr size_t kConnections = 16;
 constexpr size_t kBatch = 256;
 
@@ -48,6 +49,16 @@ PodWriter::PodWriter(kube::Client client, Cluster& cluster, Metrics& metrics, Po
       metrics_(metrics),
       settings_(std::move(settings)),
       installation_key_(std::move(installation_key)) {}
+
+void PodWriter::create_network_policy(const Job& job) const try {
+  if (!settings_.has_network_policy) return;
+  client_.create(kNetworkPolicies.path(job.name_space), build_network_policy(job, settings_));
+} catch (const kube::ApiError& error) {
+  if (error.transient() && error.code() != 500) throw;
+  if (error.already_exists()) return;
+  cluster_.announce(job, {true, "NetworkPolicyRefused",
+                          fmt::format("any pod may reach the ranks' ports: {}", error.what())});
+}
 
 std::optional<Refusal> PodWriter::create_secret(const Job& job) const {
   return refusal_of("the job's Secret", [&] {
@@ -89,8 +100,8 @@ std::optional<Refusal> PodWriter::create(const JobRecord& record, const Plan& pl
   return refusal_of("a pod", [&] {
     write_batch(plan.create.size(), [&](size_t i) {
       const int index = plan.create[i];
-      create_one(*record.job,
-                 {generation_of(plan.status, index), index, plan.group, record.kueue_labels});
+      create_one(*record.job, {generation_of(plan.status, index), index, plan.group,
+                               record.kueue_labels, plan.status.bad_nodes});
     });
   });
 }
@@ -115,6 +126,15 @@ void PodWriter::remove(const Job& job, const Pods& pods) const {
     if (kube::text(pod, {"kind"}) != "Pod") return;
     cluster_.pods().observe(pod);
     metrics_.pod_written("delete");
+  });
+}
+
+// The kubelet ends a pod that has passed its deadline, as gracefully as one that is deleted.
+void PodWriter::stop(const Job& job, const Pods& pods) const {
+  write_batch(pods.size(), [&](size_t i) {
+    const Json pod = client_.merge_patch(kube::kPods.path(job.name_space, pods[i]->name),
+                                         {{"spec", {{"activeDeadlineSeconds", 1}}}});
+    if (!pod.is_null()) cluster_.pods().observe(pod);
   });
 }
 

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "operator/controller/cluster.h"
+#include "operator/controller/diagnosis.h"
 #include "operator/controller/plan.h"
 #include "operator/controller/pod_builder.h"
-#include "operator/controller/waiting.h"
 
 namespace rankrun::controller {
 
@@ -20,9 +20,13 @@ class PodWriter {
   PodWriter(kube::Client client, Cluster& cluster, Metrics& metrics, PodSettings settings,
             std::string installation_key);
 
+  // A refusal is only a Warning Event.
+  void create_network_policy(const Job& job) const;
+
   std::optional<Refusal> create_secret(const Job& job) const;
   std::optional<Refusal> create(const JobRecord& record, const Plan& plan) const;
   void remove(const Job& job, const Pods& pods) const;
+  void stop(const Job& job, const Pods& pods) const;
 
   // For a job with a gang scheduler: makes this PodGroup its only one. An empty name leaves none.
   std::optional<Refusal> keep_only_pod_group(const Job& job, const std::string& group) const;

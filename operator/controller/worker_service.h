@@ -2,11 +2,24 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
+#include "common/api/messages.h"
+#include "common/api/spec.h"
+#include "common/link/link.h"
 #include "operator/controller/cluster.h"
-#include "operator/link/server.h"
+#include "operator/controller/pod_record.h"
 
 namespace rankrun::controller {
+
+// What a supervisor is told. `current` is the job's current pod of the caller's index, or null. Any
+// change to `status` must be stored before the answer is sent.
+
+Location answer_pod(Status& status, const Spec& spec, const PodRecord* current,
+                    const LocateRequest& request, std::string_view installation_key, Time now);
+
+Verdict answer_pod(Status& status, const Spec& spec, const PodRecord* current,
+                   const Progress& progress, Time now);
 
 // Answers supervisors, on every replica. A change of status is stored before it is answered, and a
 // caller is told to stop or to publish only on the API server's word, never on the cache's.

@@ -3,8 +3,8 @@ find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 rankrun_library(kube
-  SOURCES backoff.cc client.cc config.cc connection.cc credentials.cc events.cc exec_plugin.cc
-          kubeconfig.cc leader.cc log.cc object.cc quantity.cc reflector.cc work_queue.cc
+  SOURCES client.cc config.cc connection.cc credentials.cc events.cc exec_plugin.cc kubeconfig.cc
+    leader.cc log.cc object.cc reflector.cc work_queue.cc
   PUBLIC rankrun_base nlohmann_json::nlohmann_json
   PRIVATE httplib::httplib spdlog::spdlog yaml-cpp::yaml-cpp OpenSSL::SSL anl)
 

@@ -1,12 +1,11 @@
 #include "operator/kube/client.h"
 
+#include <nlohmann/json.hpp>
+
 #include <mutex>
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
-#include "operator/base/json_text.h"
-#include "operator/base/text.h"
+#include "common/base/text.h"
 
 namespace rankrun::kube {
 namespace {

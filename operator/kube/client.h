@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 #include "operator/kube/connection.h"
 #include "operator/kube/object.h"
 

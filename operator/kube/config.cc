@@ -5,11 +5,10 @@
 #include <charconv>
 #include <ranges>
 
-#include "operator/base/error.h"
-#include "operator/base/fd.h"
-#include "operator/base/host.h"
-#include "operator/base/text.h"
-#include "operator/base/uri_text.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "common/base/host.h"
+#include "common/base/text.h"
 
 namespace rankrun::kube {
 namespace {

@@ -9,8 +9,8 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
-#include "operator/base/error.h"
-#include "operator/base/version.h"
+#include "common/base/error.h"
+#include "common/base/host.h"
 
 namespace rankrun::kube {
 namespace {

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "operator/kube/backoff.h"
 #include "operator/kube/config.h"
 #include "operator/kube/credentials.h"
+#include "operator/kube/work_queue.h"
 
 namespace httplib {
 class ClientImpl;

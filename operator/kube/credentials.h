@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "operator/base/time.h"
+#include "common/base/time.h"
 #include "operator/kube/config.h"
 
 namespace rankrun::kube {

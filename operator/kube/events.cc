@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "operator/base/crypto.h"
-#include "operator/base/text.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
 #include "operator/kube/log.h"
 
 namespace rankrun::kube {
@@ -25,7 +25,7 @@ EventRecorder::~EventRecorder() {
 }
 
 void EventRecorder::record(ObjectReference about, Event event) {
-  event.message = printable(redact_text(event.message), kMaxMessageBytes);
+  event.message = printable(visible(redact_text(event.message)), kMaxMessageBytes);
   const std::scoped_lock lock(mutex_);
   if (backlog_.size() >= kMaxBacklog) return;
   backlog_.push_back({std::move(about), std::move(event), now()});

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "operator/base/time.h"
+#include "common/base/time.h"
 #include "operator/kube/client.h"
 
 namespace rankrun::kube {

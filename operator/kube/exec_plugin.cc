@@ -6,13 +6,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "operator/base/error.h"
-#include "operator/base/fd.h"
-#include "operator/base/process.h"
-#include "operator/base/text.h"
-#include "operator/kube/backoff.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
 #include "operator/kube/credentials.h"
 #include "operator/kube/object.h"
+#include "operator/kube/work_queue.h"
 
 namespace rankrun::kube {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include "operator/base/error.h"
-#include "operator/base/fd.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
 #include "operator/kube/config.h"
 #include "operator/kube/object.h"
 

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "operator/base/time.h"
+#include "common/base/time.h"
 #include "operator/kube/log.h"
 
 namespace rankrun::kube {

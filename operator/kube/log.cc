@@ -4,8 +4,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <nlohmann/json.hpp>
 
-#include "operator/base/json_text.h"
-#include "operator/base/text.h"
+#include "common/base/text.h"
 
 namespace rankrun::kube::log {
 namespace {

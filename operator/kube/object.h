@@ -1,11 +1,12 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <string>
 #include <string_view>
-
-#include <nlohmann/json_fwd.hpp>
 
 // Reading and addressing the API server's objects.
 namespace rankrun::kube {
@@ -51,5 +52,17 @@ inline constexpr Resource kServices{"/api/v1", "services"};
 // The encoding of bytes in Secrets and kubeconfig files. Decoding throws on other text.
 std::string to_base64(std::string_view bytes);
 std::string from_base64(std::string_view encoded);
+
+// Thousandths of each resource's unit, by its name.
+using Resources = std::map<std::string, long double>;
+
+// Reads a quantity such as 2, "500m", "1.5Gi" or "1e3", in thousandths and rounded up as Kubernetes
+// does. Throws InvalidSpec for any other value.
+long double thousandths_of(const Json& quantity);
+
+std::string format_quantity(long double thousandths);
+
+// What the scheduler reserves for a pod with this spec. A limit stands in for a missing request.
+Resources requests_of(const Json& pod_spec);
 
 }  // namespace rankrun::kube

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <map>
@@ -9,9 +10,27 @@
 #include <stop_token>
 #include <string>
 
-#include "operator/kube/backoff.h"
-
 namespace rankrun::kube {
+
+using Clock = std::chrono::steady_clock;
+using Delay = std::chrono::milliseconds;
+
+// Delays that double from `first` to `longest`, each lengthened by up to a quarter at random.
+class Backoff {
+ public:
+  Backoff(Delay first, Delay longest) : first_(first), longest_(longest), next_(first) {}
+
+  Delay next();
+  void reset() { next_ = first_; }
+
+ private:
+  Delay first_;
+  Delay longest_;
+  Delay next_;
+};
+
+// Sleeps. False if a stop was requested before or during the sleep.
+bool sleep_for(Delay delay, const std::stop_token& stop);
 
 // Keys that need work, first come first served. A key waits in the queue at most once, and is with
 // at most one thread: added while it is taken, it joins the back when that thread is done.

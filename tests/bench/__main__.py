@@ -1,14 +1,14 @@
-"""Measures rankrun beside its alternatives. docs/performance.md has each row's method."""
+"""Measures rankrun beside its alternatives. docs/reference/performance.md has each row's method."""
 
 import argparse
 import json
-import statistics
 import sys
 import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from bench import collective, items, launch, pods, rendezvous, scale, transfer
+from bench.measure import figure
 
 ROWS = {
     "apply": pods.apply,
@@ -28,14 +28,6 @@ ROWS = {
     "items": items.cost,
 }
 LAYOUT = "{:<11}{:<50}{:<32}{:<32}{:<9}{}"
-
-
-def figure(runs, unit):
-    def short(number):
-        return f"{number:,.0f}" if number >= 1000 else f"{number:.3g}"
-
-    spread = f" ({short(min(runs))} to {short(max(runs))})" if min(runs) < max(runs) else ""
-    return f"{short(statistics.median(runs))} {unit}{spread}"
 
 
 def table_row(name, line):

@@ -1,13 +1,21 @@
 """One all-reduce on two ranks. With more ranks than cores, plain MPICH would mostly spin."""
 
+import json
 import re
 from functools import partial
+
+import numpy as np
 
 from bench.measure import BUILT, HAS_GPU, MIB, RUNS, Line, column, in_turns, run_cold
 from support import BUILD
 from support.jobs import RANKRUN, run_job, write_manifest
 
 MODULE = BUILT / "module_times.so"
+RAW = {
+    "cpu": ("MPICH", BUILT / "raw_mpi.so"),
+    "cuda": ("NCCL", BUILD / "tests/modules/raw_nccl.so"),
+}
+SIZES = (4, MIB, 4 * MIB, 16 * MIB, 64 * MIB)
 TARGET = 1.05
 
 
@@ -27,19 +35,29 @@ def on_cpu(folder):
     return in_turns(*sides, runs=3 * RUNS)  # The target is narrower than the spread of five.
 
 
-def on_gpu(folder, sizes):
-    def side(**spec):
-        def microseconds(size):
-            zeros = [{"zeros": {"shape": [size // 4], "dtype": "float32"}}]
-            run = run_job(
-                folder, device="cuda", ranks=2, arguments=zeros, benchmark={"repeat": 5}, **spec
-            )
-            return run.succeeded().status["benchmark"]["median"] * 1e6
+def in_jobs(folder, device, runs=RUNS):
+    """Beside a module that calls the library itself. Each size is an item, timed by `benchmark`."""
+    for size in SIZES:
+        np.save(folder / f"{size}.npy", np.ones(size // 4, np.float32))
 
-        return {size: microseconds(size) for size in sizes}
+    def side(**program):
+        run_job(
+            folder,
+            device=device,
+            ranks=2,
+            items={"names": list(map(str, SIZES)), "ranksEach": 2},
+            arguments=[{"uri": "{item}.npy"}],
+            outputs=["sum-{item}-{rank}.npy"],
+            benchmark={"repeat": 5},
+            **program,
+        ).succeeded()
+        assert all((np.load(folder / f"sum-{size}-1.npy") == 2).all() for size in SIZES)
+        items = json.loads((folder / "job.report.json").read_text())["items"]
+        return {int(item["name"]): item["benchmark"]["median"] * 1e6 for item in items}
 
-    raw = BUILD / "tests/modules/raw_nccl.so"
-    return in_turns(partial(side, module=MODULE, function="in_place"), partial(side, module=raw))
+    library, raw = RAW[device]
+    sides = partial(side, module=MODULE, function="in_place"), partial(side, module=raw)
+    return lines_of(library, *in_turns(*sides, runs=runs))
 
 
 def lines_of(library, ours, theirs):
@@ -50,9 +68,8 @@ def lines_of(library, ours, theirs):
 
 def all_reduce(folder):
     """The main line is that of the size with the worst ratio."""
-    ours, theirs = on_cpu(folder)
-    lines = list(lines_of("MPICH", ours, theirs))
+    lines = list(lines_of("MPICH", *on_cpu(folder)))
     if HAS_GPU:
-        lines += lines_of("NCCL", *on_gpu(folder, ours[0]))
+        lines += in_jobs(folder, "cuda")
     worst = max((line for line in lines if line.target), key=lambda line: line.ratio)
     return [worst, *(line for line in lines if line is not worst)]

@@ -51,6 +51,14 @@ class Line:
         }
 
 
+def figure(runs, unit):
+    def short(number):
+        return f"{number:,.0f}" if number >= 1000 else f"{number:.3g}"
+
+    spread = f" ({short(min(runs))} to {short(max(runs))})" if min(runs) < max(runs) else ""
+    return f"{short(statistics.median(runs))} {unit}{spread}"
+
+
 def in_turns(*sides, runs=RUNS):
     """The results of each side. They take turns, so that a change of load touches them all."""
     rounds = [[side() for side in sides] for _ in range(runs)]

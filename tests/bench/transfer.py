@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.measure import HAS_GPU, MIB, PROGRAMS, Line, column, in_turns, run_cold
+from bench.measure import HAS_GPU, MIB, PROGRAMS, RUNS, Line, column, in_turns, run_cold
 from support.jobs import PROBE, RANKRUN, write_manifest
 from support.minio import Minio
 
@@ -37,9 +37,9 @@ def with_s5cmd(s3, folder):
     return {"both": read + write, "read": read, "write": write}
 
 
-def pinned_copy():
+def pinned_copy(device, size):
     script = PROGRAMS / "pinned_copy.py"
-    return float(run_cold(os.environ["RANKRUN_PYTHON"], script, str(RANKS * SHARD_BYTES))[1])
+    return float(run_cold(os.environ["RANKRUN_PYTHON"], script, device, str(size))[1])
 
 
 def on_new_server(side, shard):
@@ -53,14 +53,30 @@ def on_new_server(side, shard):
     return seconds
 
 
-def shards(_folder):
+def random_shard(size):
     file = io.BytesIO()
-    np.save(file, np.frombuffer(np.random.default_rng(0).bytes(SHARD_BYTES), "uint8"))
-    run = partial(on_new_server, shard=file.getvalue())
+    np.save(file, np.frombuffer(np.random.default_rng(0).bytes(size), "uint8"))
+    return file.getvalue()
+
+
+def into_device(device, shard_bytes=SHARD_BYTES, runs=RUNS):
+    """Beside the slower of s5cmd's reading and a copy from pinned memory."""
+    run = partial(on_new_server, shard=random_shard(shard_bytes))
+    ours, theirs, copies = in_turns(
+        partial(run, partial(with_rankrun, device=device)),
+        partial(run, with_s5cmd),
+        partial(pinned_copy, device, RANKS * shard_bytes),
+        runs=runs,
+    )
+    slower = list(map(max, column(theirs, "read"), copies))
+    label = f"reading {RANKS * shard_bytes // MIB} MiB into {device}"
+    return Line(label, "s", column(ours, "read"), slower, TARGET)
+
+
+def shards(_folder):
+    run = partial(on_new_server, shard=random_shard(SHARD_BYTES))
     ours, theirs = in_turns(partial(run, with_rankrun), partial(run, with_s5cmd))
     for key, label in {"both": "the whole job", "read": "reading", "write": "writing"}.items():
         yield Line(label, "s", column(ours, key), column(theirs, key), TARGET)
     if HAS_GPU:
-        on_gpu, copies = in_turns(partial(run, partial(with_rankrun, device="cuda")), pinned_copy)
-        slower = list(map(max, column(theirs, "read"), copies))
-        yield Line("reading into a GPU", "s", column(on_gpu, "read"), slower, TARGET)
+        yield into_device("cuda")

@@ -1,1 +1,1 @@
-"""Tests on the two-node cluster of ./dev cluster. docs/cluster.md describes the fixtures."""
+"""Tests on the two-node cluster. docs/internals/contributing.md describes the fixtures."""

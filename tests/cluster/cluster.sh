@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The test cluster, behind `./dev cluster` and `./dev exec`. docs/cluster.md describes it.
+# The test cluster, behind `./dev cluster` and `./dev exec`. docs/start/cluster.md describes it.
 # host/ prepares and ends it from outside; inside/ runs in its namespaces.
 set -euo pipefail
 

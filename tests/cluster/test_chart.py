@@ -18,7 +18,7 @@ DEFAULTS = yaml.safe_load((CHART / "values.yaml").read_text())
 ON = {"enabled": True}
 EVERYTHING = {
     "replicas": 2,
-    "networkPolicy": ON | {"jobNamespaces": ["default"]},
+    "networkPolicy": ON | {"metricsFrom": [{"podSelector": {}}]},
     "metrics": {"annotations": True, "serviceMonitor": ON, "alerts": ON, "dashboard": ON},
 }
 
@@ -31,7 +31,8 @@ def test_values_reach_the_operator():
     found = objects({"image": image, "jobDefaults": defaults, **placement})
 
     pod = only("Deployment", found)["spec"]["template"]["spec"]
-    assert {key: pod[key] for key in placement} == placement
+    assert pod["imagePullSecrets"] == placement["imagePullSecrets"]
+    assert pod["nodeSelector"] == {"spot": "no", "kubernetes.io/arch": "amd64"}
     [operator] = pod["containers"]
     assert operator["image"] == "registry.example:5000/team/rankrun-operator:1.10"
     assert "--worker-image=registry.example:5000/team/rankrun-{variant}:1.10" in operator["args"]
@@ -67,7 +68,7 @@ def test_monitoring_ships_the_rules_and_the_dashboard_unchanged():
 def test_the_api_server_takes_every_optional_object(cluster):
     found = objects(EVERYTHING, namespace="default")
     built_in = [item for item in found if not item["apiVersion"].startswith("monitoring.")]
-    assert [item["kind"] for item in built_in].count("NetworkPolicy") == 2
+    assert [item["kind"] for item in built_in].count("NetworkPolicy") == 1
     only("Pod", built_in)["spec"]["serviceAccountName"] = "default"  # A dry run makes no account.
     text = yaml.safe_dump_all(built_in)
     cluster.kubectl("apply", "--dry-run=server", "--validate=strict", "--filename=-", stdin=text)

@@ -34,7 +34,7 @@ def test_the_failure_names_the_rank_that_caused_it(namespace, fault, expected, w
     assert words in failure.pop("message")
     place = {"rank": 3, "pod": pod["metadata"]["name"], "node": pod["spec"]["nodeName"]}
     assert failure == place | expected
-    assert namespace.files("out") == []
+    assert set(namespace.files("out")) <= {"out/job.report.json.failure"}
 
 
 def test_a_missing_shard_is_named(namespace):
@@ -47,7 +47,7 @@ def test_a_missing_shard_is_named(namespace):
 
     assert (failure["reason"], failure["rank"]) == ("BadInput", 1)
     assert namespace.uri("in/1.npy") in failure["message"]
-    assert namespace.files("out") == []
+    assert set(namespace.files("out")) <= {"out/job.report.json.failure"}
 
 
 def test_credentials_from_a_secret_replace_the_defaults_and_are_never_shown(cluster, namespace):

@@ -1,4 +1,4 @@
-"""Installing as docs/install.md says: from source, through a registry, with and without Helm."""
+"""Installing as the manual says: from source, through a registry, with and without Helm."""
 
 import os
 import shutil

@@ -102,3 +102,32 @@ def test_killed_pods_and_a_suspension_redo_only_items_in_flight(cluster, namespa
     )
     assert len(attempts) >= 5
     assert cluster.s3.uploads(namespace.uri("")) == []
+
+
+def test_an_item_that_takes_its_container_along_fails_alone(namespace):
+    """The test kills the rest of the container, as the kernel does on cgroup v2."""
+    script = """
+import os, subprocess, time
+if os.environ["RANKRUN_ITEM"] == "greedy":
+    subprocess.run(["python", "-c", "b'x' * 2**30"])
+    time.sleep(3)  # For the runtime to note it.
+    print("has starved")
+    time.sleep(600)
+"""
+    worker = {"name": "worker", "resources": {"limits": {"memory": "200Mi"}}}
+    job = namespace.submit(
+        command=["python", "-c", script],
+        items={"names": ["a", "greedy", "b"], "maxFailed": 1},
+        report=namespace.uri("report.json"),
+        podTemplate={"spec": {"containers": [worker]}},
+    )
+    eventually(
+        lambda: "has starved" in job.logs() or job.status().get("attempt", 1) > 1, "the kill"
+    )
+    if job.status()["attempt"] == 1:
+        os.kill(supervisor_of(job.pods()[0]), signal.SIGKILL)
+
+    assert "failures" not in job.succeeded()
+    items = json.loads(namespace.read("report.json"))["items"]
+    assert [item["outcome"] for item in items] == ["Succeeded", "Failed", "Succeeded"]
+    assert (items[1]["failure"]["reason"], items[1]["tries"]) == ("OutOfMemory", 1)

@@ -9,16 +9,17 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cluster.support.cluster import OPERATOR, eventually
+from cluster.support.cluster import eventually
 from cluster.support.namespace import MOUNT
 from cluster.support.nodes import devices
 from cluster.support.prometheus import ALERTS, prometheus, promtool, query
-from support import BUILD
+from cluster.support.release import changed_release
 from support.chart import CHART
+from support.fake_gpu import LIBRARIES
 from support.jobs import PROBE
 from support.manual import page
 
-HOME = "--namespace=rankrun-system"
+GPU = "GPU-00000000-0000-0000-0000-000000000000"
 RULES = [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
 PANELS = json.loads((CHART / "monitoring/dashboard.json").read_text())["panels"]
 VARIABLES = {"$__rate_interval": "1m", "$__range": "10m", "$namespace": ".*", "$rankjob": ".*"}
@@ -27,20 +28,14 @@ VARIABLES = {"$__rate_interval": "1m", "$__range": "10m", "$namespace": ".*", "$
 @pytest.fixture
 def scraped(cluster, tmp_path):
     """The CPU's image stands in for CUDA's, whose pods here never get as far as their ranks."""
-
-    def change(*command):
-        cluster.run("helm", *command, HOME, "--wait")
-        eventually(lambda: len(cluster.get("pods", *OPERATOR)["items"]) == 1, "one operator")
-
     version = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
     image = f"localhost/rankrun-worker:{version}"
-    values = f"--set=metrics.annotations=true,image.variants.worker-cuda={image}"
-    change("upgrade", "rankrun", CHART, "--reuse-values", values)
-    try:
-        with devices(cluster, "nvidia.com/gpu", {"node-1": 1}), prometheus(cluster, tmp_path):
-            yield
-    finally:
-        change("rollback", "rankrun")
+    with (
+        changed_release(cluster, f"metrics.annotations=true,image.variants.worker-cuda={image}"),
+        devices(cluster, "nvidia.com/gpu", {"node-1": 1}),
+        prometheus(cluster, tmp_path),
+    ):
+        yield
 
 
 def by(label, expression):
@@ -57,7 +52,7 @@ def submit_jobs(namespace, rng):
         "slow", function="straggle", env=env, podTemplate=namespace.on_volume(), **pair
     )
 
-    shutil.copy(BUILD / "tests/modules/fake_nvml.so", namespace.folder / "libnvidia-ml.so.1")
+    shutil.copy(LIBRARIES / "libnvidia-ml.so.1", namespace.folder)
     template = namespace.on_volume()
     template["spec"]["containers"][0]["env"] = [{"name": "LD_LIBRARY_PATH", "value": MOUNT}]
     namespace.submit("waits", device="cuda", podTemplate=template, **pair)
@@ -86,10 +81,8 @@ def test_every_panel_has_data_and_every_metric_is_in_the_manual(namespace, scrap
         > 8000
     )
     assert by("reason", "rankrun_jobs_waiting > 0") == {"Unschedulable": 1}
-    assert by("gpu", "rankrun_gpu_memory_used_bytes / rankrun_gpu_memory_bytes") == {
-        "GPU-fake": 0.25
-    }
-    assert by("gpu", "rankrun_gpu_utilization_ratio") == {"GPU-fake": 0.5}
+    assert by("gpu", "rankrun_gpu_memory_used_bytes / rankrun_gpu_memory_bytes") == {GPU: 0.25}
+    assert by("gpu", "rankrun_gpu_utilization_ratio") == {GPU: 0.5}
     assert by("rank", 'rankrun_rank_stage{rankjob="slow",stage="call"}') == {"0": 1, "1": 1}
     waited = by("rank", 'rankrun_rank_collective_seconds_total{rankjob="slow"}')
     assert waited["0"] > waited["1"]  # The straggler waits least.

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -102,6 +103,8 @@ def test_a_failure_is_the_exit_code_and_leaves_old_results(namespace, plugin, st
     assert "the probe was asked to throw" in done.stderr
     assert "the probe was asked to throw" in (plugin.folder / "j.xml").read_text()
     assert (plugin.folder / "0.npy").read_text() == "earlier"
+    [record] = plugin.folder.glob("*.report.json.failure")
+    assert "the probe was asked to throw" in record.read_text()
     assert_nothing_is_left(namespace)
 
 
@@ -133,6 +136,53 @@ def test_an_interrupted_run_cleans_up(namespace, plugin, staging, number):
         assert "interrupted" in process.stderr.read()
         assert process.wait() == 1
     assert_nothing_is_left(namespace)
+
+
+@contextmanager
+def with_two_items_done(namespace, plugin, staging):
+    script = '[ $RANKRUN_ITEM != 2 ] || sleep 600; printf $RANKRUN_ITEM >"$RANKRUN_OUTPUT"'
+    spec = {"command": ["sh", "-c", script], "items": {"count": 3}, "outputs": ["out/{item}"]}
+    with plugin.started("run", write_manifest(plugin.folder, **spec), staging) as process:
+        eventually(lambda: len(outputs_in_staging(namespace)) == 2, "two items")
+        yield process
+
+
+def outputs_in_staging(namespace):
+    return [key for key in namespace.files("staging") if key.endswith(("/0/0", "/0/1"))]
+
+
+@pytest.mark.parametrize("end", ["interrupt", "delete"])
+def test_finished_items_are_downloaded_when_the_job_is_stopped(namespace, plugin, staging, end):
+    (plugin.folder / "out").mkdir()
+    (plugin.folder / "out/job.report.json").write_text("of an earlier job")
+    with with_two_items_done(namespace, plugin, staging) as process:
+        if end == "interrupt":
+            process.send_signal(signal.SIGINT)
+        else:
+            namespace.kubectl("delete", "rankjob/job", "--cascade=foreground", "--wait=false")
+        assert "downloaded 2 outputs" in process.stderr.read()
+        assert process.wait() == 1
+    files = {file.name: file.read_text() for file in (plugin.folder / "out").iterdir()}
+    assert files == {"0": "0", "1": "1"}
+    assert_nothing_is_left(namespace)
+
+
+def test_a_deadline_keeps_the_logs_and_fetch_tells_of_it(namespace, plugin):
+    report = namespace.uri("out/job.report.json")
+    spec = {"ranks": 2, "outputs": [namespace.uri("out/{rank}")]}
+    namespace.submit(command=["sh", "-c", 'echo >"$RANKRUN_OUTPUT"'], **spec).succeeded()
+    namespace.kubectl("delete", "rankjob/job")
+    job = namespace.submit(command=["sh", "-c", "echo step 4$RANK; sleep 600"], **spec)
+    eventually(lambda: job.logs().count("step 4") == 2, "the ranks' output")
+    job.patch(activeDeadlineSeconds=1)
+    job.wait_for_pods(["Failed"] * 2)
+
+    assert "[rank 1] step 41" in plugin("logs", "job").stdout
+    record = json.loads(namespace.read("out/job.report.json.failure"))
+    assert [each["lastLines"] for each in record["ranks"]] == ["step 40", "step 41"]
+    fetched = plugin("fetch", f"--report={report}")
+    assert "DeadlineExceeded" in fetched.stderr
+    assert (plugin.folder / "1").read_text() == "\n"
 
 
 @pytest.mark.parametrize(

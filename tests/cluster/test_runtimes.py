@@ -1,6 +1,7 @@
 """Each runtime, and commands, in the image that the operator picks and across both nodes."""
 
 import json
+import secrets
 import zipfile
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 from cluster.support.cluster import NODES, run
+from cluster.support.namespace import Namespace
 from support import BUILD, ROOT
 from support.jobs import ALLREDUCE
 
@@ -25,7 +27,7 @@ TRAIN = """
 import os
 import numpy as np
 import torch
-import torch._dynamo  # With `del` below, lets Gloo's threads end: see docs/programs.md.
+import torch._dynamo  # With `del` below, lets Gloo's threads end: see docs/runtimes/programs.md.
 
 torch.distributed.init_process_group()
 model = torch.nn.Linear(3, 1, bias=False, dtype=torch.float64)
@@ -141,6 +143,64 @@ assert ssl.create_default_context().get_ca_certs()'
         podTemplate={"spec": {"containers": [worker]}},
     ).succeeded()
     assert namespace.read("out") == b"as:rankrun 1\n"
+
+
+def test_without_a_limit_a_rank_gets_its_request_or_one_cpu(namespace):
+    for name, cpus, share in ("none", 0, b"1"), ("some", "1100m", b"2"):
+        worker = {"name": "worker", "resources": {"requests": {"cpu": cpus}}}
+        namespace.submit(
+            name,
+            command=["sh", "-c", 'printf $OMP_NUM_THREADS >"$RANKRUN_OUTPUT"'],
+            outputs=[namespace.uri(name)],
+            podTemplate={"spec": {"containers": [worker]}},
+        ).succeeded()
+        assert namespace.read(name) == share
+
+
+def test_the_time_zone_applies(namespace):
+    check = "import zoneinfo; zoneinfo.ZoneInfo('Europe/Oslo')"
+    script = f'python -c "{check}" && date -d @0 "+%H %Z" >"$RANKRUN_OUTPUT"'
+    spec = {"env": {"TZ": "Asia/Tokyo"}, "outputs": [namespace.uri("out")]}
+    namespace.submit(command=["sh", "-c", script], **spec).succeeded()
+    assert namespace.read("out") == b"09 JST\n"
+
+
+@pytest.mark.parametrize("as_module", [False, True])
+def test_mpi_makes_a_graph_across_pods(namespace, tmp_path, as_module):
+    source = """
+import ctypes
+from mpi4py import MPI
+
+def main():
+    world = MPI.COMM_WORLD
+    for targets in [], [1 - world.rank], [0, 1], [0, 1, 1 - world.rank]:
+        sources = [world.rank] if targets else []
+        graph = world.Create_dist_graph(sources, [len(targets)] * len(sources), targets)
+        assert sorted(graph.Get_dist_neighbors()[1]) == sorted(targets)
+        graph.Free()
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    assert getenv(b"MPIR_CVAR_CH4_NETMOD") == b"ofi"
+"""
+    (tmp_path / "graph.py").write_text(source)
+    module = {"module": namespace.upload(tmp_path / "graph.py")}
+    program = module if as_module else {"command": ["python", "-c", source + "main()"]}
+    ran_on_both_nodes(
+        namespace.submit(ranks=2, activeDeadlineSeconds=90, **program), "worker-python"
+    )
+
+
+def test_gloo_connects_on_the_hosts_network(cluster):
+    source = """
+import torch, torch._dynamo
+torch.distributed.init_process_group("gloo")
+torch.distributed.barrier()
+torch.distributed.destroy_process_group()
+"""
+    with Namespace(cluster, f"test-{secrets.token_hex(4)}", "privileged") as namespace:
+        template = {"spec": {"hostNetwork": True}}
+        job = namespace.submit(command=["python", "-c", source], ranks=2, podTemplate=template)
+        ran_on_both_nodes(job, "worker-python")
 
 
 def test_a_timed_job_reports_every_ranks_samples(namespace, rng):

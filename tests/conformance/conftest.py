@@ -1,1 +1,1 @@
-from runtimes.conftest import gpus, python, run_python  # noqa: F401
+from runtimes.conftest import device, gpus, python  # noqa: F401

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +10,29 @@ import numpy as np
 
 from collectives.plan import MODULE
 from conformance import stablehlo
-from support.jobs import RANKRUN, read_shard, run_job, write_shard
+from conformance.table import table
+from support import BUILD
+from support.jobs import read_shard, run_job, write_shard
 
 HERE = Path(__file__).parent
 
 
+def plan_of(cases):
+    return [
+        {**vars(case.step), "dtype": np.dtype(case.step.dtype).name, "groups": case.groups}
+        for case in cases
+    ]
+
+
 class Runner:
-    def __init__(self, folder, ranks, device, run_python):
-        self.folder, self.ranks, self.device, self.run_python = folder, ranks, device, run_python
+    def __init__(self, folder, ranks, device):
+        self.folder, self.ranks, self.device = folder, ranks, device
 
     def can_express(self, case):
         return True
+
+    def cases(self):
+        return [case for case in table(self.ranks) if self.can_express(case)]
 
     def run(self, cases):
         """Returns each case's results, by rank."""
@@ -45,13 +58,6 @@ class Runner:
         (self.folder / name).write_text(text)
         return self.folder / name
 
-    def write_plan(self, cases):
-        steps = [
-            {**vars(case.step), "dtype": np.dtype(case.step.dtype).name, "groups": case.groups}
-            for case in cases
-        ]
-        return self.write("plan.json", json.dumps(steps))
-
 
 class Cpp(Runner):
     def run(self, cases):
@@ -73,19 +79,32 @@ class Python(Runner):
         return case.step.name not in ("scatter", "gather")
 
     def build(self, cases):
-        return {"module": HERE / "python_module.py", "env": {"PLAN": self.write_plan(cases)}}
+        plan = self.write("plan.json", json.dumps(plan_of(cases)))
+        return {"module": HERE / "python_module.py", "env": {"PLAN": plan}}
 
 
-class Relax(Runner):
+class Compiled(Runner):
+    """The build has called `compile`, in the frameworks' Python."""
+
+    def module(self):
+        return BUILD / f"tests/conformance/table-{self.device}-{self.ranks}{self.suffix}"
+
+    def build(self, _cases):
+        return {"module": self.module()}
+
+
+class Relax(Compiled):
+    suffix = ".so"
+
     def can_express(self, case):
         step = case.step
         from_first = step.name in ("broadcast", "scatter") and step.number == 0
         return case.is_world and (from_first or step.name in ("all_reduce", "all_gather"))
 
-    def build(self, cases):
-        module, plan = self.folder / "table.so", self.write_plan(cases)
-        self.run_python(HERE / "relax_module.py", plan, module, str(self.ranks), self.device)
-        return {"module": module}
+    def compile(self):
+        from conformance import relax_module
+
+        relax_module.export(plan_of(self.cases()), self.module(), self.ranks, self.device)
 
 
 class Xla(Runner):
@@ -97,15 +116,23 @@ class Xla(Runner):
         return {"module": self.write("table.mlir", stablehlo.source(cases))}
 
 
-class Iree(Runner):
+class Iree(Compiled):
+    suffix = ".vmfb"
+
     def can_express(self, case):
         return stablehlo.can_express(case)
 
-    def build(self, cases):
-        source, module = self.write("table.mlir", stablehlo.source(cases)), self.folder / "m.vmfb"
+    def compile(self):
+        command = [
+            sys.executable,
+            BUILD / "lib/python/rankrun_compile.py",
+            "-",
+            "-o",
+            self.module(),
+        ]
         target = ["--iree-hal-target-device=cuda"] if self.device == "cuda" else []
-        subprocess.run([RANKRUN, "compile", source, "-o", module, *target], check=True)
-        return {"module": module}
+        source = stablehlo.source(self.cases())
+        subprocess.run([*command, *target], input=source, text=True, check=True)
 
 
 RUNNERS = {"cpp": Cpp, "relax": Relax, "iree": Iree, "xla": Xla, "python": Python}

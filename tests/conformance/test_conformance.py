@@ -4,17 +4,13 @@ import pytest
 
 from collectives.plan import compare
 from conformance.runners import RUNNERS
-from conformance.table import table
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 4])
 @pytest.mark.parametrize("runtime", RUNNERS)
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_the_table(request, tmp_path, run_python, device, runtime, ranks):
-    if device == "cuda":
-        request.getfixturevalue("gpus")
-    runner = RUNNERS[runtime](tmp_path, ranks, device, run_python)
-    cases = [case for case in table(ranks) if runner.can_express(case)]
+def test_the_table(tmp_path, device, runtime, ranks):
+    runner = RUNNERS[runtime](tmp_path, ranks, device)
+    cases = runner.cases()
     assert cases
 
     wrong = []

@@ -48,6 +48,42 @@ def test_cuda_pods_ask_for_a_gpu_for_each_rank(start, space):
     }
 
 
+def test_cuda_pods_tolerate_gpu_nodes_and_get_the_runtime_class(start, space):
+    runtime = {"metadata": {"name": space.name}, "handler": "nvidia"}
+    space.call("POST", "/apis/node.k8s.io/v1/runtimeclasses", runtime)
+    start(f"--gpu-runtime-class={space.name}")
+    narrow = {"key": "nvidia.com/gpu", "operator": "Equal", "value": "a100"}
+    for name, device, given, wanted in [
+        ("cpu", "cpu", [], []),
+        ("plain", "cuda", [], [{"key": "nvidia.com/gpu", "operator": "Exists"}]),
+        ("narrow", "cuda", [narrow], [narrow]),
+    ]:
+        template = {"spec": {"tolerations": given, "nodeSelector": {"pool": "a"}}}
+        [pod] = space.submit(name, ranks=1, device=device, podTemplate=template).all_pods()
+        tolerations = pod.spec.get("tolerations", [])
+        assert [each for each in tolerations if each["key"] == "nvidia.com/gpu"] == wanted
+        assert pod.spec.get("runtimeClassName") == (space.name if device == "cuda" else None)
+        assert pod.spec["nodeSelector"] == {"pool": "a", "kubernetes.io/arch": "amd64"}
+
+
+def test_pods_with_bad_gpus_are_replaced_together_and_keep_off_their_nodes(operator, space):
+    zones = [{"matchExpressions": [{"key": zone, "operator": "Exists"}]} for zone in "ab"]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": zones}}
+    template = {"spec": {"affinity": {"nodeAffinity": required}}}
+    job = space.submit(ranks=3, device="cuda", backoffLimit=1, podTemplate=template)
+    old = job.schedule()
+    bad = {"failure": {"reason": "DeviceError"}, "badPods": [[0, "node-0"], [2, "node-2"]]}
+    assert old[0].advance(operator, "Failed", **bad) == "Proceed"
+    wait_until(lambda: [pod.name for pod in job.all_pods()][2] != old[2].name)
+
+    new = job.all_pods()
+    assert [one.name == other.name for one, other in zip(old, new, strict=True)] == [0, 1, 0]
+    away = [{"key": "metadata.name", "operator": "NotIn", "values": [f"node-{n}"]} for n in (0, 2)]
+    [terms] = new[0].spec["affinity"]["nodeAffinity"].values()
+    assert terms["nodeSelectorTerms"] == [zone | {"matchFields": away} for zone in zones]
+    assert (job.status()["failures"], job.status()["badNodes"]) == (1, ["node-0", "node-2"])
+
+
 def test_the_image_follows_the_runtime_and_the_device(start, space):
     start("--worker-image=localhost/{variant}:1", "--variant-image=worker-xla=other@sha256:0")
     for index, (spec, image) in enumerate(

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 
 namespace rankrun {
 

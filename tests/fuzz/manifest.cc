@@ -1,6 +1,6 @@
 // YAML and the spec. A job that is accepted reaches its workers unchanged.
 
-#include "operator/api/manifest.h"
+#include "common/api/manifest.h"
 
 #include "tests/fuzz/fuzz.h"
 

@@ -1,19 +1,26 @@
-// What reaches the coordinator: framing, the handshake and standings.
+// What reaches the coordinator: framing, the handshake and a pod's messages.
 
 #include "tests/fuzz/fuzz.h"
-#include "worker/rendezvous/handshake.h"
-#include "worker/rendezvous/referee.h"
+#include "worker/coordinator/admission.h"
+#include "worker/coordinator/referee.h"
 
 void rankrun::fuzz(std::string_view input) {
+  using namespace worker;
+  using namespace coordinator;
   constexpr int kRanks = 4;
+  if (input.starts_with('H')) {
+    const auto hello = std::get<Hello>(decode<FromStranger>(input.substr(1)));
+    check_hello(hello, {"uid", 1, kRanks, "token", "key"}, "nonce");
+    insist(false);  // The token cannot be guessed.
+  }
   Referee referee(kRanks, 1);
-  for (std::string_view rest = input; const auto message = take_message(rest, kMaxHelloBytes);) {
-    insist(input.substr(0, input.size() - rest.size()).ends_with(encode(*message)));
-    if (message->kind == Kind::Hello) {
-      check_hello(*message, {"uid", 1, kRanks, "token", "key"}, "nonce");
-      insist(false);  // The token cannot be guessed.
+  while (const auto content = take_frame(input, kMaxHelloBytes)) {
+    const auto message = decode<FromPod>(*content);
+    const auto* from = std::get_if<FromGroup>(&message);
+    if (const auto* standing = from ? std::get_if<Standing>(&from->news) : nullptr) {
+      insist(decode<Standing>(encode(*standing)) == *standing);
+      referee.take(*standing);
     }
-    referee.take(standing_of(*message, kRanks));
     referee.on_tick();
   }
   referee.final_verdict();

@@ -12,7 +12,6 @@ import numpy as np
 
 BUILD = Path(os.environ["RANKRUN_BUILD"])
 EXAMPLES = Path(__file__).parents[2] / "manifests/examples"
-HELLO, STANDING = 1, 10
 
 
 def npy(*arrays):
@@ -22,15 +21,16 @@ def npy(*arrays):
     return file.getvalue()
 
 
-def message(kind, *fields):
-    texts = [field if isinstance(field, bytes) else str(field).encode() for field in fields]
-    body = bytes([kind]) + b"".join(struct.pack("<I", len(text)) + text for text in texts)
-    return struct.pack("<I", len(body)) + body
+def sized(*parts):
+    return b"".join(struct.pack("<I", len(part)) + part for part in parts)
 
 
 def standing(rank, *calls):
-    tally = message(0, "group", message(0, 0, 1, 4), 0, len(calls) // 2, "digest", 1, *calls)
-    return message(STANDING, rank, 1, *([tally] if calls else []))
+    """A frame of worker/protocol/messages.h: the rank has made these calls in a world of 4."""
+    runs = [struct.pack("<q", number) + sized(call) for number, call in enumerate(calls, 1)]
+    tally = sized(b"group") + struct.pack("<4i2?3q", 1, 0, 1, 4, False, False, len(calls), 0, 0)
+    tally += sized(b"digest") + struct.pack("<?I", True, len(runs)) + b"".join(runs)
+    return sized(struct.pack("<BiB3i", 5, 0, 2, rank, 1, bool(calls)) + (tally if calls else b""))
 
 
 HEADER = b'{"__metadata__":{},"a":{"dtype":"BF16","shape":[2,2],"data_offsets":[0,8]}}'
@@ -40,16 +40,15 @@ TEXTS = [
     "https://user@host:1/a/../b?c",
     "file://localhost/a%20b/../c",
     "2026-01-02T03:04:05.678901Z",
-    "POST / HTTP/1.1\r\nContent-Length: 1\r\n\r\na",
     "bytes 0-99/1000",
     "cmd=put key=k value=a b",
 ]
 SEEDS = {
     "manifest": [path.read_bytes() for path in sorted(EXAMPLES.rglob("*.yaml"))],
     "messages": [
-        message(HELLO, 1, "uid", 1, 0, "pod", "name", "node", "proof"),
-        standing(0, 1, "a") + standing(1, 1, "b") + standing(2, 1, "a", 2, "c"),
-        standing(0, 1, "a") + b"".join(standing(rank % 4) for rank in range(20)),
+        b"H\0\2\0\0\0" + sized(b"uid") + struct.pack("<2i", 1, 0) + sized(*[b"word"] * 4),
+        standing(0, b"a") + standing(1, b"b") + standing(2, b"a", b"c"),
+        standing(0, b"a") + b"".join(standing(rank % 4) for rank in range(20)),
     ],
     "shard": [
         npy(np.ones((2, 3), ">c8", order="F"), np.True_),

@@ -1,12 +1,12 @@
 // .npy and .safetensors files. No byte past the end is read, and no more is allocated than the file
 // has.
 
-#include "worker/tensor/shard.h"
+#include "data/tensor/shard.h"
 
 #include <cstring>
 
+#include "data/tensor/safetensors.h"
 #include "tests/fuzz/fuzz.h"
-#include "worker/tensor/safetensors.h"
 
 void rankrun::fuzz(std::string_view input) {
   const auto read = [&](uint64_t offset, std::span<std::byte> into) {

@@ -1,21 +1,19 @@
 // The small parsers. The first byte picks one.
 
-#include "operator/base/text.h"
-
 #include <array>
 
-#include "operator/api/placeholders.h"
-#include "operator/api/uri_syntax.h"
-#include "operator/base/time.h"
-#include "operator/link/reception.h"
+#include "common/api/uri_syntax.h"
+#include "common/api/uris.h"
+#include "common/base/text.h"
+#include "common/base/time.h"
+#include "data/storage/ranges.h"
 #include "tests/fuzz/fuzz.h"
-#include "worker/rendezvous/pmi.h"
-#include "worker/storage/ranges.h"
+#include "worker/supervisor/pmi.h"
 
 namespace rankrun {
 namespace {
 
-struct QuietHost final : PmiHost {
+struct QuietHost final : worker::supervisor::PmiHost {
   std::string store_name() const override { return "store"; }
   void put(const std::string& /*key*/, const std::string& /*value*/) override {}
   std::optional<std::string> get(const std::string& key) override { return key; }
@@ -31,7 +29,6 @@ constexpr auto kParsers = std::to_array<void (*)(Text)>({
     [](Text text) { identity_of(text, "/base"); },
     [](Text text) { storage::Uri(text, "/base").redacted(); },
     [](Text text) { parse_time(text); },
-    [](Text text) { insist(link::request_size(text) != 0); },
     [](Text text) {
       const auto given = storage::parse_content_range(text);
       insist(!given || given->range.offset + given->range.size <= given->total);

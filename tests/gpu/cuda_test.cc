@@ -9,14 +9,14 @@
 
 #include <cuda_runtime_api.h>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 #include "tests/gpu/fixture.h"
 #include "tests/gpu/values.h"
 #include "worker/collective/connect.h"
-#include "worker/device/affinity.h"
-#include "worker/device/gpu_usage.h"
+#include "worker/device/device.h"
+#include "worker/device/nvml.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 using Cuda = JobTest;
@@ -121,4 +121,4 @@ TEST_P(Cuda, NcclGivesUpOnAnAbsentRankAtTheDeadline) {
 INSTANTIATE_TEST_SUITE_P(On, Cuda, testing::Values(DeviceKind::Cuda), device_name);
 
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -11,11 +11,11 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "operator/base/fd.h"
-#include "operator/base/plugin.h"
-#include "worker/tensor/shard.h"
+#include "common/base/fd.h"
+#include "common/base/plugin.h"
+#include "data/tensor/shard.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 namespace fs = std::filesystem;
@@ -42,9 +42,13 @@ Shard load(const fs::path& path) {
 fs::path tree() { return fs::path(library_folder()).parent_path(); }
 
 json manifest(const TestJob& job, DeviceKind device) {
-  json spec = {{"module", tree() / job.module},    {"function", job.function},
-               {"device", name_of(device)},        {"ranks", job.inputs.size()},
-               {"ranksPerPod", job.ranks_per_pod}, {"outputs", {"out{rank}.npy"}},
+  json spec = {{"module", tree() / job.module},
+               {"function", job.function},
+               {"device", name_of(device)},
+               {"ranks", job.inputs.size()},
+               {"ranksPerPod", job.ranks_per_pod},
+               {"outputs", {"out{rank}.npy"}},
+               {"backoffLimit", 0},
                {"activeDeadlineSeconds", 120}};
   if (!job.inputs[0].empty()) spec["inputs"] = {"in{rank}.npy"};
   for (const auto& [name, value] : job.env) {
@@ -60,12 +64,9 @@ json manifest(const TestJob& job, DeviceKind device) {
 
 void JobTest::SetUp() {
   int count = 0;
-  if (const cudaError_t status = on_gpu() ? cudaGetDeviceCount(&count) : cudaSuccess) {
-    const std::string why =
-        fmt::format("needs a GPU, and CUDA finds none ({})", cudaGetErrorName(status));
-    if (std::getenv("RANKRUN_REQUIRE_GPU") != nullptr) FAIL() << why;
-    GTEST_SKIP() << why;
-  }
+  const cudaError_t status = on_gpu() ? cudaGetDeviceCount(&count) : cudaSuccess;
+  ASSERT_EQ(status, cudaSuccess) << "needs a GPU, and CUDA finds none: "
+                                 << cudaGetErrorName(status);
   std::string folder = fs::temp_directory_path() / "rankrun-gpu-test-XXXXXX";
   ASSERT_NE(::mkdtemp(folder.data()), nullptr);
   folder_ = folder;
@@ -124,4 +125,4 @@ std::string device_name(const testing::TestParamInfo<DeviceKind>& info) {
   return std::string(name_of(info.param));
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

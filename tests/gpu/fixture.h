@@ -7,15 +7,15 @@
 
 #include <gtest/gtest.h>
 
-#include "worker/tensor/tensor.h"
+#include "data/tensor/tensor.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 // One rank's tensors, on the host.
 using Shard = std::vector<Tensor>;
 
 struct TestJob {
-  std::string module;  // Relative to the build folder, or to the bundle's.
+  std::string module;  // Relative to the build folder.
   std::string function = "main";
   std::vector<Shard> inputs;  // One for each rank.
   int ranks_per_pod = 1;
@@ -34,8 +34,7 @@ struct Blame {
   std::string message;
 };
 
-// Runs jobs with `rankrun run` on the device that is the test's parameter. Skips the test where
-// that is CUDA and there is no GPU, unless RANKRUN_REQUIRE_GPU is set.
+// Runs jobs with `rankrun run` on the device that is the test's parameter.
 class JobTest : public testing::TestWithParam<DeviceKind> {
  protected:
   void SetUp() override;
@@ -61,4 +60,4 @@ class JobTest : public testing::TestWithParam<DeviceKind> {
 // Names a test after its device: "cpu" or "cuda".
 std::string device_name(const testing::TestParamInfo<DeviceKind>& info);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -7,7 +7,7 @@
 #include "tests/gpu/fixture.h"
 #include "tests/gpu/plan.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 using enum DType;
@@ -170,4 +170,4 @@ TEST_P(Jobs, TheCudaExampleNeedsCudaAndSumsSquares) {
 INSTANTIATE_TEST_SUITE_P(On, Jobs, testing::Values(DeviceKind::Cpu, DeviceKind::Cuda), device_name);
 
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -6,7 +6,7 @@
 
 #include <fmt/ranges.h>
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 Values reduced(const std::vector<Values>& inputs, ReduceOp op, DType dtype) {
@@ -93,4 +93,4 @@ std::vector<Step> every_collective(DType dtype, int count, const std::vector<int
   return steps;
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "tests/gpu/values.h"
-#include "worker/collective/reduce_op.h"
+#include "worker/collective/transport.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 // A line of the plan that tests/modules/collectives.cc follows.
 struct Step {
@@ -28,4 +28,4 @@ struct Step {
 // Every collective and every op, for one dtype and one group.
 std::vector<Step> every_collective(DType dtype, int count, const std::vector<int>& members);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

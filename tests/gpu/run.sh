@@ -1,7 +1,9 @@
 #!/bin/sh
-# Runs rankrun's GPU tests from an unpacked bundle. Arguments go to GoogleTest.
-#
-# The host needs an NVIDIA driver for CUDA 13, and libnccl.so.2 where the dynamic linker finds it
-# (set LD_LIBRARY_PATH otherwise). Without a GPU the CUDA cases fail; --gtest_filter='*/cpu' runs
-# the others alone.
-RANKRUN_REQUIRE_GPU=1 exec "$(dirname "$0")/tests/gpu_test" "$@"
+# Runs rankrun's GPU check from the unpacked archives. --help lists its parts.
+set -eu
+
+top=$(cd "$(dirname "$0")" && pwd)
+export RANKRUN_BUILD="$top/build" PATH="$top/servers:$PATH"
+export PYTHONPATH="$top/tests:$top/wheels${PYTHONPATH:+:$PYTHONPATH}"
+export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONUNBUFFERED=1 AWS_EC2_METADATA_DISABLED=true
+exec "${RANKRUN_PYTHON:-python3}" -P -m gpu.check "$@"

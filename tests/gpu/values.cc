@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <stdexcept>
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 struct UpperHalf {
@@ -57,4 +57,4 @@ Values values_of(const Tensor& tensor) {
   return values;
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

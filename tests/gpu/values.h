@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "worker/tensor/tensor.h"
+#include "data/tensor/tensor.h"
 
 // Tensors of integers and real floats as plain numbers, converted without rankrun's own arithmetic.
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 using Values = std::vector<double>;
 
@@ -13,4 +13,4 @@ using Values = std::vector<double>;
 Tensor tensor_of(DType dtype, const Values& values);
 Values values_of(const Tensor& tensor);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support import BUILD
-from support.iree import SHARE
+from support.iree import COMPILED, SHARE
 from support.items import assert_example_outcome, copy_example
 from support.jobs import ALLREDUCE, PROBE
 from support.meshes import assert_identical, over
@@ -95,12 +95,14 @@ def test_what_has_no_item_loads_once_and_no_item_spoils_it(remote, module, noted
 
 
 def test_a_gpu_keeps_shared_arguments_unspoilt(folder, device):
-    if device == "cuda":
-        folder.put("m.py", b"import torch\ndef main(x): torch.from_dlpack(x).add_(1); return x")
-    program = {"module": "m.py"} if device == "cuda" else {"function": "in_place"}
+    folder.put("m.py", b"import torch\ndef main(x): torch.from_dlpack(x).add_(1); return x")
     arguments = [{"uri": folder.save("x.npy", x=np.float32([1]))}]
     folder.run(
-        **program, device=device, items={"count": 3}, arguments=arguments, outputs=["{item}.npy"]
+        module="m.py",
+        device=device,
+        items={"count": 3},
+        arguments=arguments,
+        outputs=["{item}.npy"],
     ).succeeded()
     assert [folder.load(f"{item}.npy")["0"].item() for item in range(3)] == [2, 2, 2]
 
@@ -195,20 +197,20 @@ def test_each_group_has_the_mesh_and_assembles_its_results(store):
 
 
 @pytest.mark.parametrize("runtime", ["iree", "xla", "tvm"])
-def test_a_compiled_module_for_each_item(folder, runtime):
+def test_a_compiled_module_for_each_item(folder, runtime, device):
     built = {
-        "iree": BUILD / "examples/iree/share.vmfb",
-        "xla": SHARE,
-        "tvm": BUILD / "examples/tvm/softmax.tar",
-    }[runtime]
+        ("iree", "cpu"): BUILD / "examples/iree/share.vmfb",
+        ("iree", "cuda"): COMPILED / "share-cuda.vmfb",
+        ("tvm", "cpu"): BUILD / "examples/tvm/softmax.tar",
+        ("tvm", "cuda"): COMPILED / "softmax-cuda.tar",
+    }.get((runtime, device), SHARE)
     shards = np.random.default_rng(0).uniform(1, 2, (3, 4, 4)).astype(np.float32)
     for item, rank in np.ndindex(3, 4):
         folder.put(f"m{item}{built.suffix}", built.read_bytes())
         folder.save(f"in/{item}/{rank}.npy", x=shards[item, rank])
     files = {"inputs": ["in/{item}/{rank}.npy"], "outputs": ["out/{item}/{rank}.npy"]}
-    folder.run(
-        module="m{item}" + built.suffix, ranks=4, items={"count": 3, "ranksEach": 4}, **files
-    ).succeeded()
+    spec = {"device": device, "ranks": 4, "items": {"count": 3, "ranksEach": 4}}
+    folder.run(module="m{item}" + built.suffix, **spec, **files).succeeded()
     for item, x in enumerate(shards):
         expected = np.exp(x) / np.exp(x).sum() if runtime == "tvm" else x / x.sum(axis=0)
         found = [folder.load(f"out/{item}/{rank}.npy")["0"] for rank in range(4)]
@@ -290,18 +292,19 @@ def test_a_forked_child_does_not_keep_the_caches_locked(folder, module):
     ).succeeded()
 
 
-def test_pytorch_in_each_group(folder, module):
+def test_pytorch_in_each_group(folder, module, device):
     source = """
         import torch
-        torch.distributed.init_process_group()
+        torch.distributed.init_process_group("gloo" if rankrun.device() == "cpu" else "nccl")
 
         def main():
-            total = torch.tensor(int(rankrun.item()) + torch.distributed.get_rank())
+            own = int(rankrun.item()) + torch.distributed.get_rank()
+            total = torch.tensor(own, device=rankrun.device())
             torch.distributed.all_reduce(total)
             return total
     """
     items = {"count": 4, "ranksEach": 2}
     folder.run(
-        module=module(source), ranks=4, items=items, outputs=["{item}-{rank}.json"]
+        module=module(source), device=device, ranks=4, items=items, outputs=["{item}-{rank}.json"]
     ).succeeded()
     assert [json.loads(folder.get(f"{item}-1.json")) for item in range(4)] == [1, 3, 5, 7]

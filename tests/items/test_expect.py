@@ -18,14 +18,15 @@ SMALL_FLOATS = [
 ]
 
 
-def verdicts(folder, entries, pairs, arguments=None, **tolerances):
+def verdicts(folder, entries, pairs, opaque=None, **tolerances):
     """The message of each pair's mismatch, or None."""
     for item, (found, expected) in enumerate(pairs):
         folder.save(f"found/{item}.npy", x=found)
         folder.save(f"expected/{item}.npy", x=expected)
     folder.run(
         items={"count": len(pairs), "maxFailed": len(pairs)},
-        arguments=[{"uri": "found/{item}.npy"} | (arguments or {})],
+        arguments=[{"uri": "found/{item}.npy"}],
+        opaqueDtype=opaque,
         expect={"outputs": ["expected/{item}.npy"]} | tolerances,
         report="out/job.report.json",
     ).succeeded()
@@ -79,9 +80,8 @@ def test_small_floats_have_their_values(folder, entries, name):
     bits = np.arange(256) if dtype.itemsize == 1 else np.r_[0:65536:509, 0x7C00, 0xFC00, 0x7F80]
     values = bits.astype(f"u{dtype.itemsize}").view(dtype)
     one = np.ones((), dtype)
-    messages = verdicts(
-        folder, entries, [(np.array(value), one) for value in values], {"dtype": name}
-    )
+    opaque = name if dtype.itemsize == 1 else None
+    messages = verdicts(folder, entries, [(np.array(value), one) for value in values], opaque)
     found = [
         1 if text is None else float(text.split("found ")[1].split(",")[0]) for text in messages
     ]

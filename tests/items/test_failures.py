@@ -306,17 +306,14 @@ def test_a_new_job_trusts_no_other_jobs_record(folder, module, noted):
     assert not [name for name in folder.names() if ".items-" in name or ".rankrun-" in name]
 
 
-def test_a_porter_whose_lease_is_gone_publishes_nothing(remote):
+def test_an_uploader_whose_lease_is_gone_publishes_nothing(remote):
     """As when a later attempt has begun while this one was cut off."""
     remote.put("out/1.npy", b"of a later attempt")
 
     def supersede(_request, serve):
-        [query] = [
-            each.target.split("uploadId=")[1]
-            for each in remote.relay.matching("PUT .*items-lease")[:1]
-        ]
-        lease = remote.uri("out/job.report.json.items-lease")
-        remote.client.request("DELETE", lease, query={"uploadId": query.split("&")[0]})
+        for name in remote.names():
+            if name.startswith("out/.rankrun."):
+                remote.client.delete(remote.uri(name))
         return serve()
 
     remote.relay.inject("PUT .*/out/1.npy", supersede)

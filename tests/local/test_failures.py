@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.jobs import ALLREDUCE, PROBE, run_job, write_shard
+from support.jobs import ALLREDUCE, PROBE, files_in, run_job, write_shard
 
 
 @pytest.fixture
@@ -19,7 +19,8 @@ def fail(tmp_path):
     def run(**spec):
         shards = {"ranks": 3, "inputs": ["in/{rank}.npy"], "outputs": ["out/{rank}.npy"]}
         done = run_job(tmp_path, **{"module": PROBE, **shards, **spec})
-        assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == earlier
+        out = tmp_path / "out"
+        assert {name: (out / name).read_bytes() for name in files_in(out)} == earlier
         assert f"{done.failure['reason']}: {done.failure['message']}" in done.stderr
         return done.failure
 

@@ -57,7 +57,7 @@ def test_a_shipped_program_runs_and_so_does_one_beside_the_manifest(tmp_path):
         run = run_job(
             tmp_path, command=[program], files=[{"uri": "shipped"}], env={"PYTHONPATH": "/own"}
         )
-        assert "/files:/own\n" in run.succeeded().stderr
+        assert "/files:/own:" in run.succeeded().stderr
 
 
 def tar_of(*entries):

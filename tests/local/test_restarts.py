@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from support.http_server import HttpServer
-from support.jobs import PROBE, read_shard, run_job, write_shard
+from support.jobs import PROBE, files_in, read_shard, run_job, write_shard
 from support.processes import BackgroundRun
 from support.waiting import wait_until
 
@@ -63,7 +63,7 @@ def test_the_limit_ends_the_job_after_growing_pauses(tmp_path, job):
         datetime.fromisoformat(run.status[key]) for key in ("startTime", "restartTime")
     )
     assert (restart - start).total_seconds() >= 0 + 1 + 2
-    assert not (tmp_path / "out").exists()
+    assert not files_in(tmp_path / "out")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.jobs import files_in
 from support.processes import BackgroundRun
 from support.python_jobs import run_source
 
@@ -42,7 +43,7 @@ def test_calls_that_differ_are_both_shown(tmp_path, call, shown):
         "the ranks differ in their call 2: ranks 0, 1 called all_reduce(4 float32, sum); "
         f"rank 2 called {shown}"
     )
-    assert not (tmp_path / "out").exists()
+    assert not files_in(tmp_path / "out")
 
 
 def test_ranks_that_wait_for_each_other(tmp_path):
@@ -59,7 +60,7 @@ def test_a_rank_that_returns_early_needs_no_timeout(tmp_path):
     failure = run(tmp_path, "rank == 1 or rankrun.all_reduce(x)").failure
     assert (failure["reason"], failure["rank"]) == ("Stall", 1)
     assert failure["message"].startswith("rank 1 has returned, while ranks 0, 2 wait for rank 1")
-    assert not list((tmp_path / "out").iterdir())
+    assert not files_in(tmp_path / "out")
 
 
 def test_a_late_rank_is_named_with_its_last_words_and_all_restart(tmp_path):

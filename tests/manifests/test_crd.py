@@ -43,6 +43,7 @@ VALUES = {
     "ttlSecondsAfterFinished": (1, 2),
     "scheduling": ({"scheduler": "volcano"}, {"placementTimeoutSeconds": 0}),
     "items": ({"count": 1}, {"count": 2}),
+    "opaqueDtype": ("float8_e5m2", "uint8"),
     "expect": ({"outputs": ["sesame"]}, {"outputs": ["b"]}),
     "suspend": (True, None),
     "podTemplate": [{"spec": {"containers": [{"name": name}]}} for name in "ab"],
@@ -199,6 +200,6 @@ def test_kubectl_explain_describes_every_field(api, path):
 
 
 def test_the_manual_has_every_field():
-    manual = (ROOT / "docs/job.md").read_text()
+    manual = (ROOT / "docs/reference/job.md").read_text()
     fields = [*SPEC_FIELDS, *SCHEMA["properties"]["status"]["properties"]]
     assert [field for field in fields if f"`{field}`" not in manual] == []

@@ -334,6 +334,10 @@ ITEMS = {
     "too few expected": bad(
         job(ranks=2, expect={"outputs": ["a"]}), "spec.expect.outputs: has 1 URI"
     ),
+    "an opaque dtype": good(job(opaqueDtype="float8_e4m3fnuz")),
+    "a dtype that is never opaque": bad(
+        job(opaqueDtype="float32"), "spec.opaqueDtype: unsupported value"
+    ),
     "nothing expected": bad(job(expect={"rtol": 1}), "spec.expect.outputs: is required"),
     "a negative tolerance": bad(
         job(expect={"outputs": ["a"], "atol": -1}), "spec.expect.atol: must be at least 0"
@@ -536,8 +540,8 @@ EXAMPLES = {
     str(path.relative_to(ROOT)): good(path.read_text())
     for path in sorted(ROOT.glob("manifests/examples/**/*.yaml"))
 } | {
-    "docs/job.md": good(
-        re.search(r"```yaml\n(.*?)```", (ROOT / "docs/job.md").read_text(), re.S)[1]
+    "docs/reference/job.md": good(
+        re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/job.md").read_text(), re.S)[1]
     )
 }
 

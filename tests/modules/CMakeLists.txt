@@ -3,10 +3,11 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 rankrun_add_module(probe SOURCES probe.cc)
 rankrun_add_module(collectives SOURCES collectives.cc)
-rankrun_add_module(fake_nvml SOURCES fake_nvml.cc)
 rankrun_add_module(raw_nccl SOURCES raw_nccl.cc LIBRARIES nccl)
 rankrun_add_module(transport SOURCES transport.cc LIBRARIES mpich)
 rankrun_add_module(wrong_sum SOURCES wrong_sum.cc)
+
+add_subdirectory(fake_gpu)
 
 add_executable(mpi_sum mpi_sum.cc)
 target_link_libraries(mpi_sum PRIVATE mpich)

@@ -2,11 +2,12 @@
 
 #include <iostream>
 
-#include "operator/base/fd.h"
+#include "common/base/fd.h"
 #include "worker/runtime/tvm/nvrtc.h"
 
 int main(int argc, char** argv) {
   using namespace rankrun;
+  using worker::runtime::compile_cuda;
   if (argc != 3) return 2;
   try {
     std::cout << compile_cuda(read_file(argv[1], 1 << 24), argv[2]);

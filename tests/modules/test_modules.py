@@ -11,7 +11,9 @@ COMPILER = "x86_64-conda-linux-gnu-g++"
 
 
 def test_the_manuals_module_builds_and_gives_its_result(tmp_path):
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "modules.md").read_text(), re.S)
+    blocks = re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "docs/runtimes/modules.md").read_text(), re.S
+    )
     first = dict(reversed(blocks))
     (tmp_path / "center.cc").write_text(first["cpp"])
     (tmp_path / "center.yaml").write_text(first["yaml"])

@@ -7,11 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from support import BUILD, ROOT
 from support.manual import examples
-from support.package import packages
-
-CHECKOUT = [path.resolve() for path in (BUILD, ROOT / ".deps", ROOT)]
+from support.package import packages, run_hidden
 
 
 @pytest.fixture(scope="module")
@@ -23,15 +20,7 @@ def top(tmp_path_factory):
 
 
 def without_checkout(top, script):
-    """Runs it with none of this process's variables, and with empty folders for the checkout."""
-    hide = 'for folder; do mount -t tmpfs none "$folder"; done'
-    done = subprocess.run(
-        ["unshare", "--map-root-user", "--mount", "sh", "-ec", f"{hide}; {script}", "-", *CHECKOUT],
-        cwd=top,
-        env={"PATH": f"{top}/bin:/usr/bin:/bin"},
-        capture_output=True,
-        text=True,
-    )
+    done = run_hidden(script, top, {"PATH": f"{top}/bin:/usr/bin:/bin"})
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -22,9 +22,10 @@ def run_python(python):
     """Runs that Python with the package rankrun on its path, and returns its standard output."""
 
     def run(*arguments, cwd=None):
+        folders = filter(None, [str(BUILD / "lib" / "python"), os.environ.get("PYTHONPATH")])
         done = subprocess.run(
             [python, *arguments],
-            env={**os.environ, "PYTHONPATH": str(BUILD / "lib" / "python")},
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
             cwd=cwd,
             capture_output=True,
             text=True,
@@ -51,6 +52,7 @@ def gpus(python):
 
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
+    """A test that takes it, or `gpus`, is a case of the GPU check: docs/operations/gpu-check.md."""
     if request.param == "cuda":
         request.getfixturevalue("gpus")
     return request.param

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from support.iree import (
+    COMPILED,
     FOR_CPU,
     SHARE,
     SOURCES,
@@ -23,22 +24,17 @@ from support.jobs import rankrun, read_shard, run_job, write_shard
 
 ROWS = np.arange(6, dtype="f4").reshape(2, 3)
 FOUR = np.arange(1, 5, dtype="f4")
-FOR_CUDA = ["--iree-hal-target-device=cuda"]
+WITH_NCCL = COMPILED / "share-nccl.vmfb"
 
 
 @pytest.fixture(scope="module")
-def functions(tmp_path_factory):
-    return iree_compile(SOURCES / "functions.mlir", tmp_path_factory.mktemp("iree"))
+def functions():
+    return COMPILED / "functions-cpu.vmfb"
 
 
 @pytest.fixture(scope="module")
 def with_parameters(tmp_path_factory):
     return iree_compile(SOURCES / "parameters.mlir", tmp_path_factory.mktemp("iree"))
-
-
-@pytest.fixture(scope="module")
-def for_cuda(tmp_path_factory):
-    return iree_compile(SHARE, tmp_path_factory.mktemp("iree"), FOR_CUDA)
 
 
 def mixed(rows):
@@ -69,10 +65,18 @@ def test_several_arguments_and_results_with_dynamic_shapes(tmp_path, functions, 
         assert_same(results, [e, ~d, c + c, ~b, a * a])
 
 
-def test_bfloat16_complex_numbers_and_scalars(tmp_path, functions):
+def test_several_arguments_and_results_on_the_default_driver(tmp_path, device):
+    a, b, c, d, e = shard = mixed(5)
+    spec = {"module": COMPILED / f"functions-{device}.vmfb", "device": device}
+    [results] = results_of(tmp_path, [shard], function="mixed", **spec)
+    assert_same(results, [e, ~d, c + c, ~b, a * a])
+
+
+def test_bfloat16_complex_numbers_and_scalars(tmp_path, device):
+    spec = {"module": COMPILED / f"functions-{device}.vmfb", "device": device}
     pair, flag = np.array([1j, 2], "c8"), np.array(True)
     shard = [bfloat16(1.5, -3), pair, np.array(-7, "i4"), np.array(0.25, "f4"), flag]
-    [results] = results_of(tmp_path, [shard], module=functions, function="unusual")
+    [results] = results_of(tmp_path, [shard], function="unusual", **spec)
     assert_same(results, [bfloat16(3, -6), pair, np.array(49, "i4"), np.array(0.5, "f4"), flag])
 
 
@@ -122,9 +126,10 @@ def test_the_flag_form_is_validated(tmp_path, flags, cause):
     assert cause in done.stderr
 
 
-def test_timing_leaves_the_results_alone(tmp_path, functions):
+def test_timing_leaves_the_results_alone(tmp_path, device):
+    spec = {"module": COMPILED / f"functions-{device}.vmfb", "device": device}
     timing = {"number": 5, "repeat": 2, "minRepeatMs": 0}
-    run = run_on(tmp_path, [[ROWS]], module=functions, function="twice", benchmark=timing)
+    run = run_on(tmp_path, [[ROWS]], function="twice", benchmark=timing, **spec)
     assert run.succeeded().status["benchmark"]["min"] > 0
     assert_same(read_shard(tmp_path / "out/0.npy"), [2 * ROWS])
 
@@ -208,8 +213,8 @@ def test_files_that_are_no_module(tmp_path, functions):
         assert_refused(run_job(tmp_path, module="m.vmfb"), "BadModule", "expected a", found)
 
 
-def test_a_module_for_another_device(tmp_path, for_cuda):
-    run = run_on(tmp_path, [[FOUR]], module=for_cuda)
+def test_a_module_for_another_device(tmp_path):
+    run = run_on(tmp_path, [[FOUR]], module=WITH_NCCL)
     assert_refused(run, "BadModule", "for the driver local-task", "found one for cuda")
 
 
@@ -263,16 +268,8 @@ def test_the_libraries_behind_irees_nccl_path(tmp_path):
         assert seen["variable"] is None
 
 
-def test_an_unmodified_module_on_gpus(tmp_path, gpus, for_cuda):
-    if gpus < 4:
-        pytest.skip("it needs four GPUs")
+@pytest.mark.usefixtures("gpus")
+def test_an_unmodified_module_calls_nccl_itself(tmp_path):
     shards = [[(rank + 1) * FOUR] for rank in range(4)]
-    for rank, [share] in enumerate(results_of(tmp_path, shards, module=for_cuda, device="cuda")):
+    for rank, [share] in enumerate(results_of(tmp_path, shards, module=WITH_NCCL, device="cuda")):
         np.testing.assert_allclose(share, np.full(4, (rank + 1) / 10), rtol=1e-6)
-
-
-def test_several_arguments_and_results_on_a_gpu(tmp_path, gpus):
-    module = iree_compile(SOURCES / "functions.mlir", tmp_path, FOR_CUDA)
-    a, b, c, d, e = shard = mixed(5)
-    [results] = results_of(tmp_path, [shard], module=module, function="mixed", device="cuda")
-    assert_same(results, [e, ~d, c + c, ~b, a * a])

@@ -1,15 +1,6 @@
 """How the package calls collectives, and mpi4py. tests/conformance has the arithmetic."""
 
-import pytest
-
 from support.python_jobs import returned_by, run_source
-
-
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    if request.param == "cuda" and request.getfixturevalue("gpus") < 2:
-        pytest.skip("this needs two GPUs")
-    return request.param
 
 
 def test_collectives_take_numbers_and_views_and_leave_them_alone(tmp_path, device):

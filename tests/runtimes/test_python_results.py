@@ -108,12 +108,47 @@ def test_bytes_json_and_json_lines(tmp_path):
     assert {name: (tmp_path / name).read_bytes() for name in expected} == expected
 
 
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_a_generator_may_reuse_what_it_yields(tmp_path, kind):
+    source = f"""
+        import numpy as np
+        import rankrun
+
+        {kind} main():
+            state, row = np.zeros(2, int), {{"seen": []}}
+            for step in range(0 if rankrun.rank() == 4 else 3):
+                state += 1
+                row["seen"].append(step)
+                yield [state, row, row, state[::-1]][rankrun.rank()]
+            state[:] = -1
+            row.clear()
+    """
+    outputs = ["states.npy", "rows.jsonl", "rows.json", "states.jsonl", "none.json"]
+    run_source(tmp_path, source, ranks=5, ranksPerPod=5, outputs=outputs).succeeded()
+    assert_same(read_shard(tmp_path / "states.npy"), [np.full(2, step) for step in (1, 2, 3)])
+    assert [(tmp_path / name).read_text() for name in outputs[1:]] == [
+        '{"seen": [0]}\n{"seen": [0, 1]}\n{"seen": [0, 1, 2]}\n',
+        '[{"seen": [0]}, {"seen": [0, 1]}, {"seen": [0, 1, 2]}]\n',
+        "[1, 1]\n[2, 2]\n[3, 3]\n",
+        "[]\n",
+    ]
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_without_an_output_a_generator_runs_to_its_end(tmp_path, kind):
+    source = f"{kind} main():\n  yield object()\n  print('the end')"
+    assert "[rank 0] the end" in run_source(tmp_path, source).succeeded().stderr
+
+
 @pytest.mark.parametrize(
     ("value", "output", "reason", "words"),
     [
         ("None", "out.npy", "BadModule", "main returned nothing to write"),
         ("{'a': 1}", "out.npy", "BadModule", "ends in .json or .jsonl"),
         ("1, object()", "out.npy", "FunctionError", "result 1: expected an array or a number"),
+        ("(x for x in (1, {}))", "out.npy", "FunctionError", "result 1: expected an array"),
+        ("(x for x in (1, {2}))", "out.jsonl", "FunctionError", "set is no plain value"),
+        ("np.zeros(1, 'V1')", "out.npy", "FunctionError", "result 0: an array of opaque bytes"),
         ("np.array(['a'])", "out.npy", "FunctionError", "result 0: rankrun has no dtype str32"),
         ("np.ma.array([1], mask=True)", "out.npy", "FunctionError", "would lose its mask"),
         ("{'a': {1}}", "out.json", "FunctionError", "set is no plain value"),

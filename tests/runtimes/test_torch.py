@@ -15,7 +15,9 @@ from support.python_jobs import returned_by, run_source
 DDP = Path(__file__).parent / "python/ddp.py"
 
 
-def assert_trained(folder):
+def assert_trains(folder, device, **program):
+    spec = {"ranks": 2, "device": device, "env": {"USE_GPU": int(device == "cuda")}}
+    run_job(folder, outputs=["out{rank}.json"], **spec, **program).succeeded()
     for rank in range(2):
         found = json.loads((folder / f"out{rank}.json").read_text())
         assert found["together"] == pytest.approx(found["alone"], abs=1e-5)
@@ -23,14 +25,12 @@ def assert_trained(folder):
         assert 1 <= found["threads"] <= max(1, len(os.sched_getaffinity(0)) // 2)
 
 
-def test_distributed_data_parallel_in_the_function(tmp_path):
-    run_job(tmp_path, module=DDP, ranks=2, outputs=["out{rank}.json"]).succeeded()
-    assert_trained(tmp_path)
+def test_distributed_data_parallel_in_the_function(tmp_path, device):
+    assert_trains(tmp_path, device, module=DDP)
 
 
-def test_a_torchrun_script_as_the_command(tmp_path, python):
-    run_job(tmp_path, command=[python, DDP], ranks=2, outputs=["out{rank}.json"]).succeeded()
-    assert_trained(tmp_path)
+def test_a_torchrun_script_as_the_command(tmp_path, python, device):
+    assert_trains(tmp_path, device, command=[python, DDP])
 
 
 def test_pytest_as_the_command(tmp_path, python):
@@ -119,19 +119,6 @@ def test_torch_xla_replicates_over_its_devices(tmp_path):
     ]
 
 
-@pytest.fixture
-def _two_gpus(gpus):
-    if gpus < 2:
-        pytest.skip("this needs two GPUs")
-
-
-@pytest.mark.usefixtures("_two_gpus")
-def test_distributed_data_parallel_on_gpus(tmp_path):
-    spec = {"ranks": 2, "device": "cuda", "env": {"USE_GPU": 1}}
-    run_job(tmp_path, module=DDP, outputs=["out{rank}.json"], **spec).succeeded()
-    assert_trained(tmp_path)
-
-
 @pytest.mark.usefixtures("gpus")
 def test_tensors_stay_on_the_gpu_and_follow_its_streams(tmp_path):
     write_shard(tmp_path / "in.npy", np.eye(3, k=1, dtype="float32"))
@@ -152,8 +139,10 @@ def test_tensors_stay_on_the_gpu_and_follow_its_streams(tmp_path):
     np.testing.assert_array_equal(read_shard(tmp_path / "out.npy"), expected)
 
 
-@pytest.mark.usefixtures("_two_gpus")
-def test_nvfuser_gathers_with_its_own_communicator(tmp_path):
+@pytest.mark.two_gpus
+def test_nvfuser_gathers_with_its_own_communicator(tmp_path, gpus):
+    if gpus < 2:
+        pytest.skip("nvFuser needs a GPU for each rank")
     python = os.environ.get("RANKRUN_NVFUSER_PYTHON")
     if python is None:
         pytest.skip("RANKRUN_NVFUSER_PYTHON names no Python with nvFuser and its PyTorch")

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import tarfile
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -20,10 +19,9 @@ FOUR = np.arange(4, dtype=np.float32)
 
 
 @pytest.fixture(scope="module")
-def modules(tmp_path_factory, run_python):
-    folder = tmp_path_factory.mktemp("tvm")
-    run_python(Path(__file__).with_name("tvm_modules.py"), cwd=folder)
-    return folder
+def modules():
+    """Where the build has run tvm_modules.py."""
+    return BUILD / "tests/runtimes"
 
 
 @pytest.fixture
@@ -121,9 +119,7 @@ def test_sorting(results):
     assert_close(found, [np.sort(-FOUR), np.array([3, 2, 1, 0], np.int32)])
 
 
-def test_every_ccl_operation(results, device, request):
-    if device == "cuda" and request.getfixturevalue("gpus") < 2:
-        pytest.skip("two ranks need two GPUs")
+def test_every_ccl_operation(results, device):
     a, b = np.random.default_rng(1).normal(size=(2, 2, 4)).astype(np.float32)
     found = results(f"model-{device}.tar", [a], [b], function="collectives", device=device)
     shared = [a + b, a * b, np.minimum(a, b), np.maximum(a, b), (a + b) / 2, np.vstack([a, b]), a]
@@ -308,7 +304,7 @@ def compile_cuda(source, capability, **environ):
     return subprocess.run(command, env={**os.environ, **environ}, capture_output=True, timeout=300)
 
 
-@pytest.mark.parametrize(("capability", "architecture"), [("8.0", b"sm_80"), ("10.0", b"sm_100a")])
+@pytest.mark.parametrize(("capability", "architecture"), [("7.5", b"sm_75"), ("10.0", b"sm_100a")])
 def test_nvrtc_compiles_the_source_that_tvm_generates(modules, capability, architecture):
     done = compile_cuda(modules / "kernels.cu", capability)
     assert done.returncode == 0, done.stderr

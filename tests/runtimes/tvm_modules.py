@@ -1,4 +1,4 @@
-"""Compiles the modules of test_tvm.py into the current folder, in the frameworks' Python."""
+"""Compiles the modules of test_tvm.py into the current folder, for the build."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from tvm.script import tirx as T
 
 TARGETS = {
     "cpu": tvm.target.Target("llvm"),
-    "cuda": tvm.target.Target({"kind": "cuda", "arch": "sm_80"}, host="llvm"),
+    "cuda": tvm.target.Target({"kind": "cuda", "arch": "sm_75"}, host="llvm"),
 }
 WEIGHTS = relax.const(np.arange(6, dtype=np.float32).reshape(3, 2))
 

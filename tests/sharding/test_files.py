@@ -122,7 +122,7 @@ def test_shards_that_make_no_whole(store, shards, sharding, rank, words):
     for word in ["spec.results[0]", *words]:
         assert word in failure["message"]
     assert store.get("y.npy") == b"old"
-    assert store.names() <= before
+    assert store.names() <= before | {"job.report.json.failure"}
 
 
 def test_a_wrong_number_of_results(folder):

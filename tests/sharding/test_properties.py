@@ -69,6 +69,8 @@ def random_job(store, rng):
         uri = store.save(name, first=random_tensor(rng, is_for_numpy), x=tensor, last=np.ones(3))
         key = "1" if name.endswith(".npy") else "x"
         arguments.append({"uri": uri, "key": key, "shard": random_sharding(rng, mesh, tensor)})
+        if tensor.dtype.name.startswith("float8"):
+            arguments[-1]["dtype"] = tensor.dtype.name
         tensors.append(tensor)
     layout = {"ranks": len(mesh["ranks"]), "ranksPerPod": pick(rng, [1, 2, 8])}
     return layout | {"mesh": mesh, "arguments": arguments}, tensors

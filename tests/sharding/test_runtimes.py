@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support import ROOT
-from support.iree import SOURCES, iree_compile
+from support.iree import COMPILED, iree_compile
 from support.meshes import assert_example_answer, assert_identical, example_spec, over
 from support.python_jobs import returned_by
 
@@ -82,11 +82,27 @@ def test_python_works_on_sharded_tensors_on_its_device(folder, device):
     folder.run(
         module="m.py",
         device=device,
-        ranks=1 if device == "cuda" else 3,
+        ranks=3,
         arguments=[{"uri": folder.save("x.safetensors", x=x), "shard": shard}],
         results=[{"uri": "y.safetensors", "shard": shard}],
     ).succeeded()
     assert_identical(folder.load("y.safetensors")["0"], x)
+
+
+def test_a_sum_along_a_mesh_axis_makes_a_whole_result(folder, device):
+    folder.put("m.py", b"import rankrun\ndef main(x): return rankrun.all_reduce(x, axis='data')")
+    x = np.arange(30, dtype=np.float32).reshape(6, 5)
+    folder.run(
+        module="m.py",
+        device=device,
+        ranks=4,
+        mesh=GRID | {"ranks": [3, 1, 0, 2]},
+        arguments=[
+            {"uri": folder.save("x.npy", x=x), "shard": [over(0, "data"), over(1, "model")]}
+        ],
+        results=[{"uri": "y.npy", "shard": [over(1, "model")]}],
+    ).succeeded()
+    assert_identical(folder.load("y.npy")["0"], x[:3] + x[3:])
 
 
 @pytest.fixture(params=["iree", "xla"])
@@ -98,7 +114,7 @@ def scale(request, tmp_path):
 
 def test_a_compiled_function_takes_float8_and_a_plain_number(folder, scale):
     x, shard = np.arange(6).astype(ml_dtypes.float8_e4m3fn), [over(0)]
-    tensor = {"uri": folder.save("x.npy", x=x), "shard": shard}
+    tensor = {"uri": folder.save("x.npy", x=x), "dtype": "float8_e4m3fn", "shard": shard}
     results = [{"uri": "y.npy", "shard": shard}, {"uri": "twice.npy"}]
     folder.run(module=scale, ranks=2, arguments=[tensor, {"int": 3}], results=results).succeeded()
     assert_identical(folder.load("y.npy")["0"], x)
@@ -112,7 +128,7 @@ def test_iree_takes_plain_values_as_scalars(folder):
     dtypes = ["bfloat16", "complex64"]
     tensors = [{"zeros": {"shape": [2], "dtype": dtype}} for dtype in dtypes]
     folder.run(
-        module=iree_compile(SOURCES / "functions.mlir", folder.path),
+        module=COMPILED / "functions-cpu.vmfb",
         function="unusual",
         arguments=[*tensors, {"int": -7}, {"float": 0.25}, {"bool": True}],
         results=[{}, {}, *({"uri": "out.npz", "key": key} for key in "abc")],
@@ -120,13 +136,15 @@ def test_iree_takes_plain_values_as_scalars(folder):
     assert [each.item() for each in folder.load("out.npz").values()] == [49, 0.5, True]
 
 
-def test_a_partition_spec_is_a_sharding(folder, run_python):
+def test_a_partition_spec_is_a_sharding(folder, run_python, device):
     run_python(ROOT / "tests/runtimes/xla_modules/make.py", cwd=folder.path)
     rng = np.random.default_rng(0)
-    x, w, b = (rng.standard_normal(shape, np.float32) for shape in [(8, 6), (6, 4), 4])
+    # Small integers, since a GPU multiplies matrices with fewer bits.
+    x, w, b = (np.float32(rng.integers(-9, 9, shape)) for shape in [(8, 6), (6, 4), 4])
     uri = folder.save("in.npz", x=x, w=w, b=b)
     folder.run(
         module="layer.jaxexport",
+        device=device,
         ranks=4,
         mesh=GRID,
         arguments=[
@@ -137,5 +155,5 @@ def test_a_partition_spec_is_a_sharding(folder, run_python):
         ],
         results=[{}, {"uri": "y.npy", "shard": [over(0, "data"), over(1, "model")]}],
     ).succeeded()
-    np.testing.assert_allclose(folder.load("y.npy")["0"], x @ w + b, atol=1e-5)
+    np.testing.assert_array_equal(folder.load("y.npy")["0"], x @ w + b)
     assert json.loads(folder.get("job.report.json"))["outputs"][0]["tensors"][0]["shape"] == [8, 4]

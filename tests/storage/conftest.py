@@ -8,6 +8,7 @@ import pytest
 from support.http_server import HttpServer, make_certificate
 from support.jobs import PROBE, run_job
 from support.minio import Minio
+from support.stores import Bucket, Folder
 
 buckets = itertools.count()
 
@@ -78,3 +79,19 @@ def copy(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def remote(tmp_path, s3, bucket):
+    with HttpServer(upstream=s3.endpoint) as relay:
+        yield Bucket(tmp_path, s3, bucket, relay)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path / "store")
+
+
+@pytest.fixture(params=["folder", "remote"])
+def store(request):
+    return request.getfixturevalue(request.param)

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import signal
+import subprocess
 import threading
 
 import pytest
 
-from support.http_server import HttpServer, deliver
-from support.jobs import PROBE
+from support.http_server import HttpServer, answer, deliver
+from support.jobs import PROBE, RANKRUN, manifest
 from support.processes import BackgroundRun
 from support.waiting import wait_until
 
@@ -54,7 +56,7 @@ def test_a_dead_pods_staging_is_swept_by_another(s3, bucket, relay, spec, tmp_pa
         os.kill(run.generations()[0][pod], signal.SIGKILL)
         assert run.finish().failure["reason"] == "PodLost"
     released.set()
-    assert (s3.uploads(bucket), s3.keys(bucket)) == ([], [])
+    assert (s3.uploads(bucket), s3.keys(bucket)) == ([], ["job.report.json.failure"])
 
 
 @pytest.mark.parametrize(
@@ -67,8 +69,69 @@ def test_an_upload_is_swept_though_its_id_never_came(s3, bucket, relay, spec, tm
     with BackgroundRun(tmp_path, **spec) as run:
         wait_until(lambda: key in s3.uploads(bucket))
         run.process.send_signal(signal.SIGINT)
+        if key == "job.report.json":
+            run.wait_for_log("interrupt again")
+            run.process.send_signal(signal.SIGINT)
         run.finish()
     assert s3.uploads(bucket) == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_lets_publishing_finish(s3, bucket, relay, spec, tmp_path, number):
+    s3.put(f"{bucket}/out1", b"old")
+    reached, released = hold(relay, r"POST .*/out1\?uploadId")
+    with BackgroundRun(tmp_path, **spec) as run:
+        assert reached.wait(120)
+        run.process.send_signal(number)
+        run.wait_for_log("publishing first")
+        released.set()
+        run.finish().succeeded()
+    assert s3.keys(bucket) == ["job.report.json", "out0", "out1"]
+    assert s3.get(f"{bucket}/out1") != b"old"
+
+
+def test_a_second_interrupt_stops_publishing_and_says_so(relay, spec, tmp_path):
+    reached, released = hold(relay, r"POST .*/out1\?uploadId")
+    with BackgroundRun(tmp_path, **spec) as run:
+        assert reached.wait(120)
+        run.process.send_signal(signal.SIGINT)
+        run.wait_for_log("publishing first")
+        run.process.send_signal(signal.SIGINT)
+        failure = run.finish().failure
+    released.set()
+    assert failure["reason"] == "Interrupted"
+    assert "some outputs may be replaced" in failure["message"]
+
+
+def test_an_interrupted_run_does_not_restart_after_publishing_fails(relay, spec, tmp_path):
+    reached, released = threading.Event(), threading.Event()
+
+    def refuse_late(request, serve):
+        reached.set()
+        released.wait(120)
+        return answer(507)(request, serve)
+
+    relay.inject(r"POST .*/out1\?uploadId", refuse_late)
+    with BackgroundRun(tmp_path, backoffLimit=3, **spec) as run:
+        assert reached.wait(120)
+        run.process.send_signal(signal.SIGINT)
+        run.wait_for_log("publishing first")
+        released.set()
+        assert run.finish().failure["reason"] == "Interrupted"
+
+
+def test_an_interrupt_while_publishing_stops_the_manifests_next_job(relay, spec, tmp_path):
+    jobs = [manifest(**spec), manifest("next", command=["sleep", "600"])]
+    (tmp_path / "two.yaml").write_text("\n---\n".join(map(json.dumps, jobs)))
+    reached, released = hold(relay, r"POST .*/out1\?uploadId")
+    command = [RANKRUN, "run", tmp_path / "two.yaml"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert reached.wait(120)
+        process.send_signal(signal.SIGINT)
+        assert any("publishing first" in line for line in process.stderr)
+        released.set()
+        assert re.search("next.*Interrupted", process.stderr.read())
+    assert process.returncode == 1
 
 
 def test_an_upload_whose_opening_was_not_answered_goes_too(s3, bucket, relay, spec, tmp_path):

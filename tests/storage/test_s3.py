@@ -59,7 +59,9 @@ def test_ranges_and_parts(s3, bucket, relay, relayed, shard, size, reads, parts)
     assert s3.get(f"{bucket}/out") == shard(size)
     assert len(relay.matching(r"\w+ .*/in")) == reads
     assert len(relay.matching("PUT .*partNumber")) == parts
-    assert len(relay.requests) == reads + parts + 2
+    claiming = len(relay.matching(r".*\.rankrun\.(?!.*_beat)"))
+    assert claiming == 6
+    assert len(relay.matching("(?!.*_beat)")) == reads + parts + 2 + claiming
 
 
 def test_passing_faults_at_every_step_are_retried(s3, bucket, relay, relayed, shard):
@@ -92,7 +94,7 @@ def test_a_stalled_read_is_retried(s3, bucket, relay, copy, shard, tmp_path):
 def test_retry_after_is_obeyed(relay, relayed, shard):
     relay.inject("GET ", answer(429, Retry_After="1"))
     relayed(shard(200)).succeeded()
-    first, second = relay.matching("GET ")
+    first, second = relay.matching("GET .*/in")
     assert second.time - first.time >= 1
 
 

@@ -4,10 +4,11 @@ import os
 import subprocess
 from pathlib import Path
 
-from support import ROOT
+from support import BUILD, ROOT
 from support.jobs import read_shard, run_job, write_shard
 
 SOURCES = ROOT / "tests" / "runtimes" / "iree"
+COMPILED = BUILD / "tests" / "runtimes"  # By tests/runtimes/CMakeLists.txt.
 SHARE = ROOT / "manifests" / "examples" / "iree" / "share.mlir"
 FOR_CPU = [
     "--iree-hal-target-device=local",

@@ -70,6 +70,11 @@ def run_job(folder, name="job", *, environ=None, timeout=180, **spec):
     return Run(done.returncode, json.loads(done.stdout) if done.stdout else None, done.stderr)
 
 
+def files_in(folder):
+    """The names in a folder, but for the record of a failure."""
+    return {path.name for path in Path(folder).glob("*") if path.suffix != ".failure"}
+
+
 def write_shard(path, *arrays):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with open(path, "wb") as file:

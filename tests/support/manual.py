@@ -6,7 +6,8 @@ from support import ROOT
 
 
 def page(name):
-    return (ROOT / "docs" / name).read_text()
+    [path] = (ROOT / "docs").rglob(name)
+    return path.read_text()
 
 
 def examples(name, heading):

@@ -67,7 +67,14 @@ class S3Client:
 
     def uploads(self, uri: str) -> list[str]:
         """The key of each open multipart upload. MinIO takes a bucket or a whole key."""
-        return self._list(uri, "Upload", {"uploads": ""})
+        bucket = uri.removeprefix("s3://").partition("/")[0]
+        # For a bucket it answers from a cache of all buckets, which a cut request leaves stale.
+        keys = sorted(set(self._list(uri, "Upload", {"uploads": ""})))
+        return [
+            each
+            for key in keys
+            for each in self._list(f"s3://{bucket}/{key}", "Upload", {"uploads": ""})
+        ]
 
     def presign(
         self, method: str, uri: str, seconds: int = 600, query: dict[str, str] | None = None

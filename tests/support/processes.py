@@ -60,7 +60,7 @@ class BackgroundRun:
         wait_until(is_there)
 
     def generations(self):
-        """The process ids of the supervisors, the templates, the ranks, and so on."""
+        """The process ids of the supervisors, the zygotes, the ranks, and so on."""
         tree, level, levels = parents(), [self.process.pid], []
         while level := sorted(pid for pid, parent in tree.items() if parent in level):
             levels.append(level)

@@ -1,6 +1,7 @@
 rankrun_library(collective
   SOURCES arithmetic.cc checks.cc communicator.cc connect.cc ledger.cc
-  PUBLIC rankrun_device rankrun_meters rankrun_rendezvous)
+  PUBLIC rankrun_device rankrun_protocol
+  PRIVATE ${CMAKE_DL_LIBS})
 set_property(SOURCE arithmetic.cc PROPERTY COMPILE_OPTIONS -O3)
 
 find_library(RANKRUN_MPICH mpi REQUIRED)
@@ -10,8 +11,9 @@ target_include_directories(mpich SYSTEM INTERFACE ${RANKRUN_MPICH_HEADERS})
 target_compile_definitions(mpich INTERFACE MPICH_SKIP_MPICXX)
 target_link_libraries(mpich INTERFACE ${RANKRUN_MPICH})
 
+rankrun_plugin(mpi SOURCES mpich/defaults.cc PRIVATE mpich)
 rankrun_plugin(mpich
-  SOURCES mpich/mpich_transport.cc mpich/patience.cc mpich/reductions.cc mpich/session.cc
+  SOURCES mpich/mpich_transport.cc mpich/reductions.cc mpich/session.cc
   PRIVATE rankrun_collective mpich)
 
 add_library(nccl_headers INTERFACE)
@@ -25,5 +27,5 @@ set_target_properties(nccl PROPERTIES
   INTERFACE_LINK_LIBRARIES nccl_headers)
 
 rankrun_plugin(nccl
-  SOURCES nccl/nccl_transport.cc nccl/reductions.cc nccl/session.cc
-  PRIVATE rankrun_collective nccl)
+  SOURCES nccl/nccl_transport.cc nccl/session.cc
+  PRIVATE rankrun_collective nccl ${CMAKE_DL_LIBS})

@@ -10,7 +10,7 @@
 
 #include "worker/device/device.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 // The upper half of a float. The compiler's own type converts through a call for each element.
@@ -119,4 +119,4 @@ void combine(DType dtype, ReduceOp op, const void* from, void* into, size_t coun
   });
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

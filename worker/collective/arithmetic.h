@@ -2,11 +2,11 @@
 
 #include <cstddef>
 
-#include "worker/collective/reduce_op.h"
-#include "worker/tensor/tensor.h"
+#include "data/tensor/tensor.h"
+#include "worker/collective/transport.h"
 
 // The arithmetic that a transport lacks, on host memory. Dtypes must be reducible.
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 bool is_reducible(DType dtype);
 
@@ -26,4 +26,4 @@ void divide(const Tensor& wide, int divisor);
 // or maximum of a NaN and a number is NaN.
 void combine(DType dtype, ReduceOp op, const void* from, void* into, size_t count);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -6,10 +6,10 @@
 
 #include <fmt/ranges.h>
 
-#include "operator/base/text.h"
+#include "common/base/text.h"
 #include "worker/collective/arithmetic.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 std::string_view memory_of(DeviceKind device) {
@@ -100,4 +100,4 @@ int CallCheck::place_in(const std::vector<int>& ranks, int rank) const {
   return std::ranges::find(ranks, rank) - ranks.begin();
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

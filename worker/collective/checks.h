@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
+#include "data/tensor/tensor.h"
 #include "worker/collective/transport.h"
-#include "worker/tensor/tensor.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 // What precedes a point-to-point message: its tag, dtype and element count.
 using Envelope = std::array<int64_t, 3>;
@@ -48,4 +48,4 @@ struct CallCheck {
   }
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

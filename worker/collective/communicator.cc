@@ -7,11 +7,11 @@
 #include <cstring>
 #include <utility>
 
+#include "common/base/meters.h"
 #include "worker/collective/arithmetic.h"
 #include "worker/collective/checks.h"
-#include "worker/meters/meters.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 // Where the result of an operation on `in` goes.
@@ -40,7 +40,8 @@ Communicator::Communicator(std::unique_ptr<Transport> transport, Device& device,
       device_(device),
       rank_(rank),
       size_(size),
-      ledger_(std::make_shared<Ledger>(rank, size)),
+      // Nobody asks a lone rank how far it has come.
+      ledger_(std::make_shared<Ledger>(rank, size, size > 1 ? device.marks() : nullptr)),
       account_(ledger_->world()) {}
 
 Communicator::Communicator(std::unique_ptr<Transport> transport, const Communicator& parent,
@@ -218,4 +219,4 @@ Tensor Communicator::fetch(const Tensor& tensor) {
   return device_.to_host(tensor);
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -6,13 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "data/tensor/tensor.h"
 #include "worker/collective/ledger.h"
-#include "worker/collective/reduce_op.h"
 #include "worker/collective/transport.h"
 #include "worker/device/device.h"
-#include "worker/tensor/tensor.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 // An ordered group of ranks and its collectives. Roots and peers are places in the group. Every
 // member makes the same calls in the same order, from one thread at a time.
@@ -98,4 +97,4 @@ class Communicator {
   std::map<std::vector<int>, std::unique_ptr<Communicator>> subgroups_;
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -1,17 +1,23 @@
 #include "worker/collective/connect.h"
 
+#include <dlfcn.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
-#include "operator/base/plugin.h"
+#include "common/base/plugin.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 using Connect = Transport*(Device&, const Meeting&);
 
 Connect* transport_plugin(DeviceKind device) {
+  // The host's own come first. Only what is missing is then found on the plugin's run path.
+  if (device == DeviceKind::Cuda) {
+    for (const char* name : {"libnccl.so.2", "libibverbs.so.1"}) ::dlopen(name, RTLD_NOW);
+  }
   return plugin_function<Connect>(device == DeviceKind::Cuda ? "nccl" : "mpich", "rankrun_connect",
                                   Reason::CollectiveError);
 }
@@ -34,15 +40,20 @@ void configure_mpich(const Placement& placement) {
   }
 }
 
+}  // namespace
+
 void configure_nccl(const Placement& placement) {
   if (placement.single_machine) {
     set_always("NCCL_SOCKET_IFNAME", "=lo");
     set_always("NCCL_NET", "Socket");
     set_default("NCCL_RAS_ENABLE", "0");
   }
+  // Its host memory needs the calls for NUMA, which a pod's seccomp profile refuses. NCCL 2.24 to
+  // 2.26.3 do not notice that.
+  if (::syscall(SYS_get_mempolicy, nullptr, nullptr, 0, nullptr, 0) != 0) {
+    set_default("NCCL_CUMEM_HOST_ENABLE", "0");
+  }
 }
-
-}  // namespace
 
 void preload_transport(DeviceKind device, const Placement& placement) {
   if (device == DeviceKind::Cpu) {
@@ -64,4 +75,4 @@ std::unique_ptr<Communicator> connect(Device& device, const Meeting& meeting) {
                                         meeting.placement.world_size);
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

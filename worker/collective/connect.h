@@ -5,10 +5,12 @@
 
 #include "worker/collective/communicator.h"
 #include "worker/device/device.h"
-#include "worker/rendezvous/placement.h"
-#include "worker/rendezvous/store.h"
+#include "worker/protocol/placement.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
+
+// Sets the variables for any NCCL that the process or its children may load.
+void configure_nccl(const Placement& placement);
 
 // Loads the device's collective library without initialising it, so that the process can still
 // fork. Called before any thread exists, so it may set the library's environment variables.
@@ -25,4 +27,4 @@ struct Meeting {
 // it returns when all have. `device` must outlive the result. Throws CollectiveError.
 std::unique_ptr<Communicator> connect(Device& device, const Meeting& meeting);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

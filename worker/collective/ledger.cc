@@ -5,9 +5,9 @@
 #include <numeric>
 #include <utility>
 
-#include "worker/meters/meters.h"
+#include "common/base/meters.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 constexpr size_t kRecentRuns = 16;
@@ -50,34 +50,44 @@ Ledger::Entry::Entry(Ledger& ledger) : ledger_(ledger) {
   if (!ledger.has_returned_) meters().collective_time.start();
 }
 
+// Marks are made without the lock: that can wait for a full stream, and standings must go on.
 Ledger::Entry::Entry(Ledger& ledger, Account& account, const Call& call, bool queued)
-    : ledger_(ledger) {
+    : ledger_(ledger), is_queued_(queued) {
+  const uint64_t mark = ledger.mark();
   const std::lock_guard lock(ledger.mutex_);
   ++ledger.waits_;
+  account_ = ledger.has_returned_ ? &ledger.own_twin(account) : &account;
+  number_ = ++account_->count;
+  const Line line = line_of(call, number_);
+  std::deque<Line>& recent = account_->recent;
+  if (recent.empty() || recent.back().digest != line.digest) {
+    recent.push_back(line);
+    if (recent.size() > kRecentRuns) recent.pop_front();
+  }
+  ledger.expect({mark, account_, &Account::reached, number_});
+  ledger.mark_changed(*account_);
   if (ledger.has_returned_) return;
+
   meters().collective_time.start();
   ++meters().collective_calls;
   if (call.tensor != nullptr) meters().collective_bytes += call.tensor->byte_count();
-  if (!queued) completes_ = &account;
-  const Line line = line_of(call, ++account.count);
-  if (account.recent.empty() || account.recent.back().digest != line.digest) {
-    account.recent.push_back(line);
-    if (account.recent.size() > kRecentRuns) account.recent.pop_front();
-  }
   digest_ = account.digest = mix(account.digest, line.digest);
   account.is_pending = true;
-  ledger.mark_changed(account);
 }
 
 Ledger::Entry::~Entry() {
+  const uint64_t mark = account_ == nullptr ? 0 : ledger_.mark();
   const std::lock_guard lock(ledger_.mutex_);
   if (--ledger_.waits_ == 0) meters().collective_time.stop();
-  if (completes_ == nullptr) return;
-  completes_->is_pending = false;
-  ledger_.mark_changed(*completes_);
+  if (account_ == nullptr) return;
+  ledger_.expect({mark, account_, &Account::ended, number_});
+  if (is_queued_) return;
+  account_->is_pending = false;
+  ledger_.mark_changed(*account_);
 }
 
-Ledger::Ledger(int rank, int world_size) : rank_(rank), world_(&accounts_[0]) {
+Ledger::Ledger(int rank, int world_size, StreamMarks* marks)
+    : rank_(rank), marks_(marks), world_(&accounts_[0]) {
   world_->members.resize(world_size);
   std::iota(world_->members.begin(), world_->members.end(), 0);
 }
@@ -100,19 +110,41 @@ void Ledger::set_returned(bool has_returned) {
   has_returned_ = has_returned;
 }
 
+Ledger::Account& Ledger::own_twin(const Account& account) {
+  const uint64_t key = mix(account.key, 2);
+  Account& twin = accounts_[key];
+  if (twin.members.empty()) {
+    twin = {
+        .key = key, .members = account.members, .is_messages = account.is_messages, .is_own = true};
+  }
+  return twin;
+}
+
+void Ledger::expect(const Step& step) { marks_ == nullptr ? take(step) : steps_.push_back(step); }
+
+void Ledger::take(const Step& step) {
+  step.account->*step.count = step.number;
+  mark_changed(*step.account);
+}
+
 void Ledger::mark_changed(Account& account) {
   if (!std::exchange(account.has_changed, true)) changed_.push_back(&account);
 }
 
 Standing Ledger::take_standing() {
+  const uint64_t passed = marks_ == nullptr ? 0 : marks_->passed();
   const std::lock_guard lock(mutex_);
+  for (; !steps_.empty() && steps_.front().mark <= passed; steps_.pop_front()) take(steps_.front());
   Standing standing{rank_, waits_ > 0 ? Activity::Waiting : Activity::Computing};
   if (has_returned_) standing.activity = Activity::Returned;
   for (Account* account : std::exchange(changed_, {})) {
     account->has_changed = false;
     Tally tally{.group = std::to_string(account->key),
                 .is_messages = account->is_messages,
+                .is_own = account->is_own,
                 .count = account->count,
+                .reached = account->reached,
+                .ended = account->ended,
                 .digest = std::to_string(account->digest),
                 .is_pending = account->is_pending};
     if (!std::exchange(account->is_known, true)) tally.members = account->members;
@@ -122,4 +154,4 @@ Standing Ledger::take_standing() {
   return standing;
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -8,11 +8,12 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/collective/reduce_op.h"
-#include "worker/rendezvous/standing.h"
-#include "worker/tensor/tensor.h"
+#include "data/tensor/tensor.h"
+#include "worker/collective/transport.h"
+#include "worker/device/device.h"
+#include "worker/protocol/standing.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 // What all members must agree on in one call.
 struct Call {
@@ -40,7 +41,10 @@ class Ledger {
     uint64_t key = 0;
     std::vector<int> members;  // As ranks of the world.
     bool is_messages = false;
+    bool is_own = false;
     int64_t count = 0;
+    int64_t reached = 0;
+    int64_t ended = 0;
     uint64_t digest = 0;
     std::deque<Line> recent;
     bool is_pending = false;
@@ -65,33 +69,51 @@ class Ledger {
 
    private:
     Ledger& ledger_;
-    Account* completes_ = nullptr;
+    Account* account_ = nullptr;
+    int64_t number_ = 0;
+    bool is_queued_ = false;
     uint64_t digest_ = 0;
   };
 
-  Ledger(int rank, int world_size);
+  // Without `marks`, the rank has no stream: a call is reached as it is made, and ends as it
+  // returns.
+  Ledger(int rank, int world_size, StreamMarks* marks = nullptr);
 
   Account& world() { return *world_; }
 
   // `places` are in the parent's group. Messages have two: the sender's and the receiver's.
   Account& open(const Account& parent, const std::vector<int>& places, bool is_messages);
 
-  // While the function has returned, calls are the worker's own, and are not entered.
+  // While the function has returned, calls are the worker's own, and have accounts apart.
   void set_returned(bool has_returned);
 
   // With the tallies that have changed since the last call.
   Standing take_standing();
 
  private:
+  // A count that becomes `number` when the stream passes a mark.
+  struct Step {
+    uint64_t mark;
+    Account* account;
+    int64_t Account::* count;
+    int64_t number;
+  };
+
+  Account& own_twin(const Account& account);
+  uint64_t mark() const { return marks_ == nullptr ? 0 : marks_->mark(); }
+  void expect(const Step& step);
+  void take(const Step& step);
   void mark_changed(Account& account);
 
   const int rank_;
+  StreamMarks* const marks_;
   std::mutex mutex_;
   std::map<uint64_t, Account> accounts_;
   Account* world_;
   std::vector<Account*> changed_;
+  std::deque<Step> steps_;
   int waits_ = 0;
   bool has_returned_ = false;
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

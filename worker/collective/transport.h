@@ -4,10 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "worker/collective/reduce_op.h"
-#include "worker/tensor/tensor.h"
+#include "data/tensor/tensor.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
+
+// The numbers are part of the interface to modules.
+enum class ReduceOp { Sum = 0, Product = 1, Min = 2, Max = 3, Average = 4 };
 
 // One direction of a point-to-point exchange.
 struct Transfer {
@@ -54,4 +56,4 @@ class Transport {
   virtual void finish() = 0;
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -1,5 +1,5 @@
 rankrun_library(device
-  SOURCES affinity.cc device.cc gpu_usage.cc
+  SOURCES device.cc nvml.cc
   PUBLIC rankrun_tensor
   PRIVATE ${CMAKE_DL_LIBS})
 
@@ -11,11 +11,13 @@ cmake_path(SET toolkit NORMALIZE ${programs}/../targets/x86_64-linux)
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${toolkit}/include)
 
-# Static, so that a host needs only the driver.
+# For modules. It is static, so that a host needs only the driver.
 add_library(cuda_runtime INTERFACE)
 target_link_libraries(cuda_runtime
   INTERFACE cuda_headers ${toolkit}/lib/libcudart_static.a Threads::Threads rt ${CMAKE_DL_LIBS})
 
 rankrun_plugin(cuda
-  SOURCES cuda/cuda_device.cc cuda/staging.cc
-  PRIVATE rankrun_device cuda_runtime)
+  SOURCES cuda/cuda_device.cc cuda/driver.cc cuda/stream.cc
+  PRIVATE rankrun_device cuda_headers ${toolkit}/lib/stubs/libcuda.so)
+# A call that the driver lacks is then an error as the plugin loads, and no crash later.
+target_link_options(rankrun_cuda PRIVATE LINKER:-z,now)

@@ -1,11 +1,21 @@
 #include "worker/device/device.h"
 
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <ranges>
 
-#include "operator/base/plugin.h"
-#include "operator/base/time.h"
+#include "common/base/error.h"
+#include "common/base/plugin.h"
+#include "common/base/text.h"
+#include "common/base/time.h"
+#include "worker/device/nvml.h"
 
-namespace rankrun {
+namespace rankrun::worker::inline device {
 namespace {
 
 class CpuDevice final : public Device {
@@ -30,8 +40,41 @@ class CpuDevice final : public Device {
   }
 };
 
+void check_driver() {
+  void* driver = ::dlopen("libcuda.so.1", RTLD_NOW);
+  void* get_version = driver == nullptr ? nullptr : ::dlsym(driver, "cuDriverGetVersion");
+  int version = 0;
+  if (get_version != nullptr) reinterpret_cast<int (*)(int*)>(get_version)(&version);
+  if (version == 0) {
+    throw no_gpu(
+        "no NVIDIA driver (libcuda.so.1) was found; it takes driver 525 or later, and in a pod "
+        "NVIDIA's container runtime, which the chart's value gpu.runtimeClassName selects");
+  }
+  if (version < 12000) {
+    throw no_gpu(fmt::format("the NVIDIA driver is for CUDA {}; it takes driver 525 or later",
+                             cuda_release(version)));
+  }
+}
+
 auto cuda_plugin() {
+  check_driver();
   return plugin_function<Device*(int)>("cuda", "rankrun_bind_cuda", Reason::DeviceError);
+}
+
+// Most drivers let a process use only the first MIG slice that it is shown.
+void show_own_slice(int place) {
+  constexpr const char* kVisible = "CUDA_VISIBLE_DEVICES";
+  std::vector<std::string> gpus;
+  if (const char* listed = std::getenv(kVisible)) {
+    for (const auto gpu : std::views::split(std::string_view(listed), ',')) {
+      gpus.emplace_back(std::string_view(gpu));
+    }
+  } else {
+    gpus = gpu_uuids();
+  }
+  if (std::ranges::any_of(gpus, [](const std::string& gpu) { return gpu.starts_with("MIG-"); })) {
+    ::setenv(kVisible, gpus[place % gpus.size()].c_str(), 1);
+  }
 }
 
 }  // namespace
@@ -61,16 +104,43 @@ void preload_device(DeviceKind kind) {
 }
 
 std::unique_ptr<Device> bind_device(DeviceKind kind, int place) {
-  if (kind == DeviceKind::Cuda) return std::unique_ptr<Device>(cuda_plugin()(place));
-  return std::make_unique<CpuDevice>();
+  if (kind == DeviceKind::Cpu) return std::make_unique<CpuDevice>();
+  show_own_slice(place);
+  return std::unique_ptr<Device>(cuda_plugin()(place));
 }
 
-std::string choose_device(DeviceKind kind, int place) {
-  if (kind == DeviceKind::Cpu) return CpuDevice().description();
-  std::string description;
-  plugin_function<void(int, std::string&)>("cuda", "rankrun_choose_cuda", Reason::DeviceError)(
-      place, description);
-  return description;
+Error no_gpu(std::string_view why) {
+  return {Reason::DeviceError, "device: cuda needs a GPU, but {}", why};
 }
 
-}  // namespace rankrun
+std::string cuda_release(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+cpu_set_t cpus_among(std::string_view list, const cpu_set_t& allowed) {
+  cpu_set_t chosen{};
+  for (const auto range : std::views::split(list, ',')) {
+    const char* const end = range.data() + range.size();
+    unsigned first = 0;
+    const auto [next, error] = std::from_chars(range.data(), end, first);
+    if (error != std::errc()) continue;
+    unsigned last = first;
+    if (next != end && *next == '-') std::from_chars(next + 1, end, last);
+    for (unsigned cpu = first; cpu <= last && cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &allowed)) CPU_SET(cpu, &chosen);
+    }
+  }
+  return CPU_COUNT(&chosen) > 0 ? chosen : allowed;
+}
+
+void pin_near_pci_device(std::string_view bus_id) {
+  std::string list;
+  std::ifstream(fmt::format("/sys/bus/pci/devices/{}/local_cpulist", lower(bus_id))) >> list;
+
+  cpu_set_t allowed{};
+  if (list.empty() || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  const cpu_set_t chosen = cpus_among(list, allowed);
+  checked(::sched_setaffinity(0, sizeof chosen, &chosen), "pin the rank to its GPU's NUMA node");
+}
+
+}  // namespace rankrun::worker::inline device

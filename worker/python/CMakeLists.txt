@@ -1,7 +1,8 @@
-# The target python_package fills lib/python: the template's script, and the package rankrun.
+# The target python_package fills lib/python: the zygote's script, the package rankrun, and in
+# site what every Python of a CUDA job or a local run has on its path.
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-  *.py *.pyi py.typed)
+  *.py *.pyi py.typed METADATA entry_points.txt)
 list(TRANSFORM sources PREPEND ${RANKRUN_PYTHON_FOLDER}/ OUTPUT_VARIABLE copies)
 foreach(source copy IN ZIP_LISTS sources copies)
   add_custom_command(
@@ -17,8 +18,8 @@ nanobind_add_module(_native STABLE_ABI NB_DOMAIN rankrun NB_SUPPRESS_WARNINGS
   arrays.cc context.cc native.cc)
 target_compile_options(nanobind-static-abi3 PRIVATE -Wno-shadow)
 target_include_directories(_native SYSTEM PRIVATE ${RANKRUN_WHEELS}/tvm_ffi/include)
-target_link_libraries(_native PRIVATE rankrun_rank)
+target_link_libraries(_native PRIVATE rankrun_zygote)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${RANKRUN_PYTHON_FOLDER}/rankrun)
 add_dependencies(python_package _native)
 
-add_subdirectory(iree_libraries)
+add_subdirectory(rankrun/_iree/libraries)

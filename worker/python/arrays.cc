@@ -5,12 +5,11 @@
 #include <ranges>
 #include <utility>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 #include "worker/python/bindings.h"
 #include "worker/runtime/dlpack.h"
-#include "worker/runtime/strided.h"
 
-namespace rankrun {
+namespace rankrun::worker::python {
 namespace {
 
 using namespace nb::literals;
@@ -75,23 +74,23 @@ Tensor from_capsule(nb::handle capsule) {
   });
 
   const DLTensor& source = managed->dl_tensor;
-  const std::optional<DType> dtype = dtype_with(source.dtype);
+  const std::optional<DType> dtype = runtime::dtype_with(source.dtype);
   if (!dtype) {
     throw Error(Reason::FunctionError, "rankrun has no dtype of {} bits with DLPack's type code {}",
                 source.dtype.bits, source.dtype.code);
   }
   Device& device = current_context().device;
-  check_reachable(source.device, device);
-  Tensor view = view_of(source, *dtype, owner);
+  runtime::check_reachable(source.device, device);
+  Tensor view = runtime::view_of(source, *dtype, owner);
   if (is_dense(view, source.strides)) return view;
   const nb::gil_scoped_release released;
-  const Tensor dense = compact(view, {source.strides, view.shape.size()}, device);
+  const Tensor dense = runtime::compact(view, {source.strides, view.shape.size()}, device);
   return view.device == DeviceKind::Cpu ? dense : device.to_device(dense);
 }
 
 DLDevice place_of(const Tensor& tensor) {
   if (tensor.device == DeviceKind::Cpu) return {kDLCPU, 0};
-  return dlpack_device(current_context().device);
+  return runtime::dlpack_device(current_context().device);
 }
 
 nb::tuple place_as_tuple(const Tensor& tensor) {
@@ -127,7 +126,7 @@ nb::object to_capsule(const Tensor& tensor, nb::handle /*stream*/, nb::handle /*
       .dl_tensor = {.data = held->tensor.data.get(),
                     .device = place_of(tensor),
                     .ndim = static_cast<int32_t>(tensor.shape.size()),
-                    .dtype = dlpack_type(tensor.dtype),
+                    .dtype = runtime::dlpack_type(tensor.dtype),
                     .shape = held->tensor.shape.data(),
                     .strides = held->strides.data()},
       .manager_ctx = held,
@@ -169,9 +168,12 @@ void define_arrays(nb::module_& module) {
 
   module.def("from_buffer", from_buffer);
   module.def("from_capsule", from_capsule);
+  module.def("check_reachable", [](int kind, int number) {
+    runtime::check_reachable({static_cast<DLDeviceType>(kind), number}, current_context().device);
+  });
   module.def("empty", [](const std::string& dtype, const Shape& shape) {
     return current_context().device.allocate(known_dtype(dtype), shape);
   });
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::python

@@ -5,22 +5,24 @@
 #include <cstdlib>
 #include <optional>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 #include "worker/collective/connect.h"
 #include "worker/python/bindings.h"
 
-namespace rankrun {
+namespace rankrun::worker::python {
 namespace {
 
 using Parcel = std::tuple<Tensor, int, int>;
 
-std::optional<RankContext> current;
+std::optional<runtime::RankContext> current;
 
-Transfer transfer(const Parcel& parcel) { return std::make_from_tuple<Transfer>(parcel); }
+collective::Transfer transfer(const Parcel& parcel) {
+  return std::make_from_tuple<collective::Transfer>(parcel);
+}
 
 // A framework reuses an argument's memory, and reads a result, on streams that know nothing of the
 // rank's. So an operation ends here.
-Tensor complete(Communicator& group, Tensor result) {
+Tensor complete(collective::Communicator& group, Tensor result) {
   group.wait();
   return result;
 }
@@ -36,31 +38,31 @@ class WorldBarrier final : public Store {
 };
 
 // On CUDA, starts MPICH as it is started for ranks on the CPU. All ranks call it.
-void start_mpi(const RankContext& context) {
+void start_mpi(const runtime::RankContext& context) {
   if (context.device.kind() == DeviceKind::Cpu) return;
   static WorldBarrier store;
-  preload_transport(DeviceKind::Cpu, context.placement);
+  collective::preload_transport(DeviceKind::Cpu, context.placement);
   static const auto cpu = bind_device(DeviceKind::Cpu, 0);
-  static const auto world = connect(*cpu, {context.placement, store, context.pmi_fd});
+  static const auto world = collective::connect(*cpu, {context.placement, store, context.pmi_fd});
 }
 
 void define_communicator(nb::module_& module) {
-  using Self = Communicator&;
+  using Self = collective::Communicator&;
   using In = const Tensor&;
-  nb::class_<Communicator> type(module, "Communicator");
+  nb::class_<collective::Communicator> type(module, "Communicator");
   const auto define = [&](const char* name, auto function) {
     type.def(name, function, Unlocked());
   };
-  type.def_prop_ro("rank", &Communicator::rank);
-  type.def_prop_ro("size", &Communicator::size);
-  type.def("subgroup", &Communicator::subgroup, nb::rv_policy::reference, Unlocked());
-  define("barrier", &Communicator::barrier);
-  define("wait", &Communicator::wait);
+  type.def_prop_ro("rank", &collective::Communicator::rank);
+  type.def_prop_ro("size", &collective::Communicator::size);
+  type.def("subgroup", &collective::Communicator::subgroup, nb::rv_policy::reference, Unlocked());
+  define("barrier", &collective::Communicator::barrier);
+  define("wait", &collective::Communicator::wait);
   define("all_reduce", [](Self self, In in, int op) {
-    return complete(self, self.all_reduce(in, static_cast<ReduceOp>(op)));
+    return complete(self, self.all_reduce(in, static_cast<collective::ReduceOp>(op)));
   });
   define("reduce_scatter", [](Self self, In in, int op) {
-    return complete(self, self.reduce_scatter(in, static_cast<ReduceOp>(op)));
+    return complete(self, self.reduce_scatter(in, static_cast<collective::ReduceOp>(op)));
   });
   define("all_gather", [](Self self, In in) { return complete(self, self.all_gather(in)); });
   define("all_to_all", [](Self self, In in) { return complete(self, self.all_to_all(in)); });
@@ -90,17 +92,17 @@ nb::list environment() {
 
 }  // namespace
 
-const RankContext& current_context() {
+const runtime::RankContext& current_context() {
   if (current) return *current;
   throw Error(Reason::FunctionError, "this works only in a rank's own process, within a job");
 }
 
-void set_context(const RankContext& context) { current.emplace(context); }
+void set_context(const runtime::RankContext& context) { current.emplace(context); }
 
 void define_context(nb::module_& module) {
   define_communicator(module);
-  using Self = const RankContext&;
-  nb::class_<RankContext>(module, "Context")
+  using Self = const runtime::RankContext&;
+  nb::class_<runtime::RankContext>(module, "Context")
       .def_prop_ro("rank", [](Self self) { return self.placement.rank; })
       .def_prop_ro("world_size", [](Self self) { return self.placement.world_size; })
       .def_prop_ro("local_rank", [](Self self) { return self.placement.local_rank; })
@@ -125,4 +127,4 @@ void define_context(nb::module_& module) {
   module.def("item", [] { return std::getenv("RANKRUN_ITEM"); });
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::python

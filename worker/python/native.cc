@@ -1,16 +1,18 @@
 // The Runtime that hands over to rankrun/_host.py, and the extension's entry point.
 
-#include <unistd.h>
-
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <unistd.h>
 
-#include "operator/base/error.h"
+#include <tuple>
+
+#include "common/base/error.h"
+#include "common/base/meters.h"
+#include "worker/protocol/messages.h"
 #include "worker/python/bindings.h"
-#include "worker/rank/template.h"
-#include "worker/rank/work.h"
+#include "worker/zygote/zygote.h"
 
-namespace rankrun {
+namespace rankrun::worker::python {
 namespace {
 
 // Holds a Python object for code without the GIL.
@@ -34,21 +36,21 @@ auto in_python(Reason otherwise, const Work& work) {
         nb::cast<std::tuple<std::string, std::string, std::optional<int>>>(
             host().attr("explain")(raised.value(), std::string(name_of(otherwise))));
     const Reason reason = reason_named(name);
-    if (exit_code)
-      throw WorkFailure{{.reason = reason, .message = message, .exit_code = exit_code}};
+    if (exit_code) throw Failed{{.reason = reason, .message = message, .exit_code = exit_code}};
     throw Error(reason, "{}", message);
   }
 }
 
-class PythonFunction final : public Function {
+class PythonFunction final : public runtime::Function {
  public:
-  explicit PythonFunction(nb::object function) : function_(share(std::move(function))) {}
+  PythonFunction(nb::object function, bool is_users_code)
+      : function_(share(std::move(function))), is_users_code_(is_users_code) {}
 
-  Results call(const std::vector<Tensor>& arguments) override {
+  runtime::Results call(const std::vector<Tensor>& arguments) override {
     return in_python(Reason::FunctionError, [&] {
       auto [tensors, is_file] = nb::cast<std::pair<std::vector<Tensor>, bool>>(
           host().attr("call")(*function_, arguments));
-      return Results{std::move(tensors), is_file};
+      return runtime::Results{std::move(tensors), is_file};
     });
   }
 
@@ -60,18 +62,25 @@ class PythonFunction final : public Function {
 
   void finish() override {
     in_python(Reason::FunctionError, [&] { function_->attr("finish")(); });
+    if (!is_users_code_) return;
+    // The module's objects go with the function. Results keep their memory, and are never freed.
+    function_.reset();
+    nb::set_leak_warnings(false);
+    PyGILState_Ensure();
+    Py_FinalizeEx();
   }
 
  private:
   std::shared_ptr<nb::object> function_;
+  bool is_users_code_;
 };
 
-class PythonRuntime final : public Runtime {
+class PythonRuntime final : public runtime::Runtime {
  public:
-  void preload(const Spec& spec) override {
-    name_ = name_of(spec.runtime);
+  void preload(const std::string& name, DeviceKind device) override {
+    name_ = name;
     in_python(Reason::MissingRuntime,
-              [&] { host().attr("preload")(name_, std::string(name_of(spec.device))); });
+              [&] { host().attr("preload")(name_, std::string(name_of(device))); });
   }
 
   pid_t fork() override {
@@ -84,7 +93,8 @@ class PythonRuntime final : public Runtime {
     return pid;
   }
 
-  std::unique_ptr<Function> load(const Program& program, const RankContext& context) override {
+  std::unique_ptr<runtime::Function> load(const runtime::Program& program,
+                                          const runtime::RankContext& context) override {
     set_context(context);
     std::vector<std::tuple<size_t, std::string, std::string>> values;
     values.reserve(program.values.size());
@@ -94,7 +104,8 @@ class PythonRuntime final : public Runtime {
     return in_python(Reason::BadModule, [&] {
       return std::make_unique<PythonFunction>(
           host().attr("load")(name_, program.path, program.function, program.output,
-                              program.scratch, program.driver, program.parameters, values));
+                              program.scratch, program.driver, program.parameters, values),
+          runtime_named(name_).is_source);
     });
   }
 
@@ -113,17 +124,17 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 int serve() {
   PythonRuntime runtime;
-  return run_template(runtime);
+  return zygote::run_zygote(runtime);
 }
 
 }  // namespace
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::python
 
 NB_MODULE(_native, module) {
-  using namespace rankrun;
+  using namespace rankrun::worker::python;
   nb::register_exception_translator(translate);
   define_arrays(module);
   define_context(module);
-  module.def("run_template", serve, Unlocked());
+  module.def("run_zygote", serve, Unlocked());
 }

@@ -1,124 +1,146 @@
-#include "worker/rank/arguments.h"
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
-#include <ranges>
+#include <filesystem>
 
-#include "operator/api/uris.h"
-#include "worker/rank/kept_tensors.h"
-#include "worker/sharding/tensor_file.h"
-#include "worker/tensor/mesh.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "worker/rank/stages.h"
 
-namespace rankrun {
+namespace rankrun::worker::rank {
 namespace {
 
-class ArgumentFetcher {
- public:
-  ArgumentFetcher(const Assignment& rank, const Task& task) : rank_(rank), task_(task) {}
+struct NoRoom {};
 
-  std::vector<FetchedTensor> run() {
-    if (task_.input) add_shard();
-    for (size_t index = 0; index < job_.spec.arguments.size(); ++index) {
-      try {
-        add_argument(index);
-      } catch (const Error& error) {
-        throw error.within(fmt::format("spec.arguments[{}]", index));
-      }
-    }
-    return std::move(tensors_);
-  }
+using Types = std::vector<std::pair<DType, Shape>>;
 
- private:
-  using Fetch = std::function<std::vector<Tensor>()>;
-  using Wants = std::function<bool(int rank)>;
+// The file is a frame with each tensor's type, and then their data.
+size_t aligned(size_t offset) { return offset + (-offset % 64); }
 
-  void add_shard() try {
-    const auto same_input = [this](int rank) {
-      return input_uri(job_, rank) == input_uri(job_, rank_.placement.rank);
-    };
-    add(uri_of_rank(rank_, job_.spec.inputs), *task_.input, "shard", same_input,
-        [this] { return fetch_shard(*task_.input); });
-  } catch (const Error& error) {
-    const bool is_named = std::string_view(error.what()).starts_with(task_.input->redacted());
-    throw Error(error.reason(), "input{} {}", is_named ? "" : ":", error.what());
-  }
+// Gives back the whole pages of a range whose bytes are no longer needed.
+void drop_pages(std::string_view bytes) {
+  const auto page = static_cast<uintptr_t>(::getpagesize());
+  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
+  const uintptr_t first = start + (-start % page);
+  const uintptr_t end = (start + bytes.size()) / page * page;
+  if (first < end) ::madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+}
 
-  void add_argument(size_t index) {
-    const Argument& argument = job_.spec.arguments[index];
-    if (argument.value) return;
-    const auto pieces_of = [&](int rank) {
-      return pieces_at(mesh_, argument.shard, coordinates_of(mesh_, rank));
-    };
-    const std::vector<Piece> pieces = pieces_of(rank_.placement.rank);
-    if (argument.zeros) {
-      const Tensor zeros = host_tensor(dtype_named(argument.dtype).value(),
-                                       box_of(*argument.zeros, argument.shard, pieces).shape);
-      std::memset(zeros.data.get(), 0, zeros.byte_count());
-      return tensors_.push_back({zeros});
-    }
-    const storage::Uri uri = locate(rank_, task_, argument.uri);
-    const auto fetch = [&] {
-      TensorFile& file = files_.try_emplace(uri.text(), uri).first->second;
-      const size_t found = file.find(argument.key);
-      const Tensor whole = file.type(found, argument.dtype);
-      Tensor own = file.read(found, box_of(whole.shape, argument.shard, pieces));
-      own.dtype = whole.dtype;
-      return std::vector{own};
-    };
-    const auto same_pieces = [&](int rank) { return pieces_of(rank) == pieces; };
-    add(argument.uri, uri, fmt::format("argument-{}", index), same_pieces, fetch);
-  }
+// The tensors are used up, unless this throws NoRoom.
+void move_to_file(const std::vector<Tensor>& tensors, const std::string& path) {
+  constexpr size_t kStepBytes = 16 << 20;
+  Types types;
+  for (const Tensor& tensor : tensors) types.emplace_back(tensor.dtype, tensor.shape);
+  const std::string head = frame<Types>(types);
+  size_t size = head.size();
+  for (const Tensor& tensor : tensors) size = aligned(size) + tensor.byte_count();
 
-  void add(const std::string& written, const storage::Uri& uri, const std::string& name,
-           const Wants& wants_it, const Fetch& fetch) {
-    if (!is_wanted(task_, written)) return;
-    const bool is_items_own = has_item(written);
-    const bool is_shared = job_.spec.items && !is_items_own;
-    const bool is_kept = is_shared || (!is_items_own && is_wanted_again(uri, wants_it));
-    int first = job_.spec.items ? 0 : rank_.placement.rank - rank_.placement.local_rank;
-    while (is_kept && !wants_it(first)) ++first;
-    const PodCache cache(rank_.setup.work_folder, rank_.placement.attempt);
-    for (const Tensor& tensor :
-         is_kept ? fetch_once(cache, fmt::format("{}-{}", name, first), fetch) : fetch()) {
-      tensors_.push_back({tensor, is_shared ? std::optional(shared_count_++) : std::nullopt});
+  const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  if (!file || ::posix_fallocate(file.get(), 0, static_cast<off_t>(size)) != 0) throw NoRoom{};
+  const auto write = [&](std::string_view bytes) {
+    if (write_all(file.get(), bytes)) return;
+    throw Error(Reason::StorageError, "cannot write {}: {}", path, errno_text());
+  };
+  write(head);
+  for (const Tensor& tensor : tensors) {
+    ::lseek(file.get(), aligned(::lseek(file.get(), 0, SEEK_CUR)), SEEK_SET);
+    const std::string_view data(reinterpret_cast<char*>(tensor.data.get()), tensor.byte_count());
+    for (size_t offset = 0; offset < data.size(); offset += kStepBytes) {
+      write(data.substr(offset, kStepBytes));
+      drop_pages(data.substr(offset, kStepBytes));
     }
   }
+}
 
-  // What is remote is kept if another of the pod's ranks, or another attempt, may want it too.
-  bool is_wanted_again(const storage::Uri& uri, const Wants& wants_it) const {
-    if (uri.local_path()) return false;
-    if (job_.spec.backoff_limit > 0) return true;
-    const auto [first, count] = ranks_of_pod(job_.spec, rank_.setup.pod_index);
-    return std::ranges::count_if(std::views::iota(first, first + count), wants_it) > 1;
+std::vector<Tensor> map_tensors(const std::string& path) {
+  const Tensor file = map_file(path, /*writable=*/true);
+  std::string_view rest(reinterpret_cast<char*>(file.data.get()), file.byte_count());
+  const auto types = decode<Types>(take_frame(rest, kMaxMessageBytes).value());
+  std::vector<Tensor> tensors;
+  for (size_t offset = file.byte_count() - rest.size(); const auto& [dtype, shape] : types) {
+    Tensor& tensor = tensors.emplace_back(dtype, shape);
+    tensor.data = Buffer(file.data, file.data.get() + aligned(offset));
+    offset = aligned(offset) + tensor.byte_count();
   }
+  return tensors;
+}
 
-  const Assignment& rank_;
-  const Task& task_;
-  const Job& job_ = rank_.setup.job;
-  const Mesh mesh_ = mesh_of(job_.spec);
-  std::map<std::string, TensorFile> files_;
-  std::vector<FetchedTensor> tensors_;
-  int shared_count_ = 0;
-};
+// Calls `fetch` once for all ranks of the pod and all attempts, if the work folder has room for its
+// tensors. They are then private mappings of one file, so they take their memory only once, and a
+// rank that changes them spoils nobody else's.
+std::vector<Tensor> fetch_once(const PodCache& cache, const std::string& name,
+                               const std::function<std::vector<Tensor>()>& fetch) {
+  std::vector<Tensor> fetched;
+  std::string unfinished;
+  try {
+    const std::string folder = cache.folder(name, [&](const std::string& draft) {
+      fetched = fetch();
+      std::filesystem::create_directory(unfinished = draft);
+      move_to_file(fetched, draft + "/tensors");
+    });
+    return map_tensors(folder + "/tensors");
+  } catch (const NoRoom&) {
+    std::error_code ignored;
+    std::filesystem::remove(unfinished + "/tensors", ignored);
+    return fetched;
+  }
+}
+
+Tensor read_piece(sharding::TensorFile& file, const TensorArgument& argument) {
+  const size_t found = file.find(argument.wanted.key);
+  const Box box = box_of(file.layout(found).shape, argument.wanted.shard, argument.pieces);
+  return file.read(found, box, argument.wanted.dtype);
+}
+
+Tensor zeros_of(const TensorArgument& argument) {
+  const Argument& wanted = argument.wanted;
+  Tensor zeros = host_tensor(dtype_named(wanted.dtype).value(),
+                             box_of(*wanted.zeros, wanted.shard, argument.pieces).shape);
+  std::memset(zeros.data.get(), 0, zeros.byte_count());
+  return zeros;
+}
 
 }  // namespace
 
-std::vector<FetchedTensor> fetch_arguments(const Assignment& rank, const Task& task) {
-  return ArgumentFetcher(rank, task).run();
-}
-
-std::vector<PlacedValue> plain_values(const Spec& spec) {
-  std::vector<PlacedValue> values;
-  size_t later =
-      std::ranges::count_if(spec.arguments, [](const auto& each) { return !each.value; });
-  for (const Argument& argument : spec.arguments) {
-    if (argument.value) {
-      values.push_back({*argument.value, later});
-    } else {
-      --later;
+std::vector<FetchedTensor> fetch_arguments(const Rank& rank, const Call& call) {
+  std::vector<FetchedTensor> tensors;
+  int shared_count = 0;
+  const auto add = [&](const Source& source, const std::function<std::vector<Tensor>()>& fetch) {
+    if (!call.fetches(source)) return;
+    const PodCache cache(rank.spec.pod.work_folder, rank.placement.attempt);
+    const bool is_shared = rank.spec.has_items && source.is_common;
+    for (const Tensor& tensor :
+         source.kept_as.empty() ? fetch() : fetch_once(cache, source.kept_as, fetch)) {
+      tensors.push_back({tensor, is_shared ? std::optional(shared_count++) : std::nullopt});
+    }
+  };
+  try {
+    if (call.input)
+      add(*call.input, [&] { return sharding::fetch_shard(call.input->uri, call.opaque_dtype); });
+  } catch (const Error& error) {
+    const bool is_named = std::string_view(error.what()).starts_with(call.input->uri.redacted());
+    throw Error(error.reason(), "input{} {}", is_named ? "" : ":", error.what());
+  }
+  std::map<std::string, sharding::TensorFile> files;
+  for (const TensorArgument& each : call.tensors) {
+    try {
+      if (each.source) {
+        const storage::Uri& uri = each.source->uri;
+        add(*each.source, [&] {
+          sharding::TensorFile& file =
+              files.try_emplace(uri.text(), uri, call.opaque_dtype).first->second;
+          return std::vector{read_piece(file, each)};
+        });
+      } else {
+        tensors.push_back({zeros_of(each)});
+      }
+    } catch (const Error& error) {
+      throw error.within(fmt::format("spec.arguments[{}]", each.index));
     }
   }
-  return values;
+  return tensors;
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::rank

@@ -1,19 +1,20 @@
 #include "worker/rank/environment.h"
 
+#include <fmt/format.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
 
-#include <fmt/format.h>
+#include "common/base/host.h"
+#include "common/base/text.h"
+#include "common/net/socket.h"
+#include "worker/protocol/messages.h"
 
-#include "operator/base/host.h"
-#include "operator/base/uri_text.h"
-#include "worker/rendezvous/socket.h"
-
-namespace rankrun {
+namespace rankrun::worker::rank {
 namespace {
 
 constexpr std::array kPortNames = {"MASTER_PORT", "NVFUSER_MASTER_PORT", "XLA_COORDINATOR_PORT"};
@@ -33,46 +34,97 @@ bool may_read_other_ranks() {
   return ::process_vm_readv(::getppid(), &here, 1, &there, 1, 0) < 0 && errno == EFAULT;
 }
 
-void export_place(const Setup& setup, const Placement& placement) {
-  const Spec& spec = setup.job.spec;
-  // Programs take LOCAL_RANK for their GPU's number, so there it follows how GPUs are dealt out.
-  const bool by_host = spec.device == DeviceKind::Cuda && (setup.single_machine || spec.items);
-  const int first_pod = pod_of_rank(spec, placement.crew * placement.world_size);
+template <typename Value>
+void set_default(const char* name, const Value& value) {
+  ::setenv(name, fmt::to_string(value).c_str(), 0);
+}
+
+// The number of the rank's host, as seat() has them, among those of its world.
+int host_number(const SessionSpec& spec, const Placement& placement, const Device& device) {
+  const int pod = spec.pod.index - pod_of_rank(spec.layout, placement.group * placement.world_size);
+  if (device.kind() == DeviceKind::Cpu) return pod;
+  const int gpus = device.count();
+  const int first =
+      placement.host_rank - (spec.pod.single_machine ? placement.rank : placement.local_rank);
+  const int round = placement.host_rank / gpus - first / gpus;
+  return spec.pod.single_machine ? round
+                                 : pod * ((spec.layout.ranks_per_pod + gpus - 1) / gpus) + round;
+}
+
+void export_place(const SessionSpec& spec, const Placement& placement, const Device& device) {
+  const Placement seated = seat(placement, device);
   set("RANK", placement.rank);
   set("WORLD_SIZE", placement.world_size);
-  set("LOCAL_RANK", by_host ? placement.host_rank : placement.local_rank);
-  set("LOCAL_WORLD_SIZE", by_host ? placement.host_size : placement.local_size);
-  set("GROUP_RANK", by_host && setup.single_machine ? 0 : setup.pod_index - first_pod);
+  set("LOCAL_RANK", seated.local_rank);
+  set("LOCAL_WORLD_SIZE", seated.local_size);
+  set("GROUP_RANK", host_number(spec, placement, device));
   set("RANKRUN_ATTEMPT", placement.attempt);
+}
+
+void export_gpu(const SessionSpec& spec, const Placement& placement, const Device& device) {
+  // NCCL refuses two ranks on one card of one host, in MIG slices too. Pods on the host's network
+  // have its name, and may have been given the same card.
+  const bool is_shared = placement.host_size > device.count();
+  const std::string host =
+      fmt::format("{}-{}-{}", spec.job_uid, spec.pod.single_machine ? 0 : spec.pod.index,
+                  placement.host_rank / device.count());
+  if (is_shared) set("NCCL_HOSTID", host);
+  if (!spec.pod.single_machine) set_default("NCCL_HOSTID", host);
+
+  // JAX would take all GPUs, and most of their memory.
+  if (placement.host_size > 1) set("JAX_LOCAL_DEVICE_IDS", device.ordinal());
+  if (is_shared || !spec.is_command()) {
+    set_default("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
+  }
+}
+
+// Gloo would take the address that the host's name resolves to, which on a node is often loopback.
+void export_interface(const SessionSpec& spec) {
+  const std::string interface = net::interface_with(spec.pod.address);
+  if (interface.empty()) return;
+  for (const char* name : {"GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME", "FI_TCP_IFACE"}) {
+    spec.pod.single_machine ? set(name, interface) : set_default(name, interface);
+  }
 }
 
 }  // namespace
 
-std::vector<Fd> export_rank_variables(const Setup& setup, const Placement& placement,
-                                      Store& store) {
+std::vector<Fd> reserve_ports(const Pod& pod, Store& store) {
   std::vector<Fd> reserved;
-  if (placement.rank == 0) {
-    store.put("MASTER_ADDR", setup.address);
-    for (const char* name : kPortNames) {
-      auto [socket, port] = reserve_port(setup.address);
-      store.put(name, std::to_string(port));
-      reserved.push_back(std::move(socket));
-    }
+  store.put("MASTER_ADDR", pod.address);
+  for (const char* name : kPortNames) {
+    auto [socket, port] = net::reserve_port(pod.address);
+    store.put(name, std::to_string(port));
+    reserved.push_back(std::move(socket));
   }
-  store.barrier();
+  return reserved;
+}
 
-  export_place(setup, placement);
+Placement seat(Placement placement, const Device& device) {
+  if (device.kind() == DeviceKind::Cpu) return placement;
+  placement.local_rank = device.ordinal();
+  const int first = placement.host_rank - device.ordinal();
+  placement.local_size = std::min(device.count(), placement.host_size - first);
+  return placement;
+}
+
+void export_rank_variables(const SessionSpec& spec, const Placement& placement,
+                           const Device& device, Store& store) {
+  export_place(spec, placement, device);
+  if (device.kind() == DeviceKind::Cuda) export_gpu(spec, placement, device);
   for (const char* name : kPortNames) set(name, store.get(name));
   const std::string master = store.get("MASTER_ADDR");
   set("MASTER_ADDR", master);
   set("JAX_COORDINATOR_ADDRESS", endpoint_of(master, store.get("XLA_COORDINATOR_PORT")));
   // nvFuser's server is the local rank 0 that finds "localhost" or its own host name here. It
   // crashes on a name that does not resolve, as a workstation's may not.
-  const std::string own_name = setup.single_machine ? "localhost" : host_name();
+  const std::string own_name = spec.pod.single_machine ? "localhost" : host_name();
   set("NVFUSER_MASTER_ADDR", placement.rank == placement.local_rank ? own_name : master);
-  if (setup.single_machine) set("GLOO_SOCKET_IFNAME", "lo");
-  if (!may_read_other_ranks()) ::setenv("MPIR_CVAR_CH4_CMA_ENABLE", "0", 0);
-  return reserved;
+  export_interface(spec);
+  if (spec.pod.single_machine)
+    set("JAX_COORDINATOR_BIND_ADDRESS", std::getenv("JAX_COORDINATOR_ADDRESS"));
+  if (placement.world_size > 1) set("OMPI_MCA_pml", kNoOpenMpi);
+  if (!may_read_other_ranks()) set_default("MPIR_CVAR_CH4_CMA_ENABLE", 0);
 }
 
 void export_item(const std::string& item) {
@@ -83,4 +135,4 @@ void export_item(const std::string& item) {
   }
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::rank

@@ -1,19 +1,30 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "operator/base/fd.h"
-#include "worker/rank/setup.h"
-#include "worker/rendezvous/store.h"
+#include "common/base/fd.h"
+#include "worker/device/device.h"
+#include "worker/protocol/setup.h"
 
-namespace rankrun {
+namespace rankrun::worker::rank {
 
-// Sets the variables by which PyTorch, nvFuser, JAX and MPICH reach their peers. Every rank calls
-// it. Rank 0 gets the sockets that keep the attempt's ports free for those libraries.
-[[nodiscard]] std::vector<Fd> export_rank_variables(const Setup& setup, const Placement& placement,
-                                                    Store& store);
+// Open MPI is told to use this component, which it lacks. So it says the name and fails to start.
+inline constexpr const char* kNoOpenMpi = "rankrun_cannot_start_open_mpi";
+
+// For rank 0: puts in the store where PyTorch, nvFuser and JAX are to meet, and returns the sockets
+// that keep those ports free.
+[[nodiscard]] std::vector<Fd> reserve_ports(const Pod& pod, Store& store);
+
+// The placement as programs are told it. They take the local rank for their GPU's number, so on
+// CUDA it is that. Where ranks outnumber GPUs, each round of dealing them out is a host of its own.
+Placement seat(Placement placement, const Device& device);
+
+// After the next barrier: sets the variables by which frameworks find their GPU and their peers.
+void export_rank_variables(const SessionSpec& spec, const Placement& placement,
+                           const Device& device, Store& store);
 
 // Sets RANKRUN_ITEM, or removes it if there is none.
 void export_item(const std::string& item);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::rank

@@ -1,19 +1,18 @@
-#include "worker/rank/expectation.h"
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <ranges>
 
-#include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
+#include "common/base/text.h"
+#include "data/sharding/tensor_file.h"
+#include "data/tensor/comparison.h"
+#include "worker/rank/stages.h"
 
-#include "operator/base/text.h"
-#include "worker/rank/local_files.h"
-#include "worker/sharding/tensor_file.h"
-#include "worker/tensor/comparison.h"
-
-namespace rankrun {
+namespace rankrun::worker::rank {
 namespace {
 
 using Finding = std::optional<std::string>;
@@ -22,36 +21,33 @@ std::string_view text_in(const Tensor& bytes) {
   return {reinterpret_cast<const char*>(bytes.data.get()), bytes.byte_count()};
 }
 
-Finding compare_tensors(const std::vector<Tensor>& found, const Task& task, Tolerance tolerance) {
-  std::vector<Tensor> expected = fetch_shard({task.expected_path, "/"});
+Finding compare_tensors(const std::vector<Tensor>& found, const Fetched& call) {
+  const std::vector<Tensor> expected =
+      sharding::fetch_shard({call.expected_path, "/"}, call.opaque_dtype);
   if (found.size() != expected.size()) {
     return fmt::format("found {}, expected {}", counted(std::ssize(found), "result"),
                        expected.size());
   }
   for (size_t index = 0; index < found.size(); ++index) {
-    // A NumPy file does not say which float8 it holds.
-    const bool is_opaque = format_of(task.expected_path) != FileFormat::Safetensors &&
-                           expected[index].dtype == DType::Float8E4M3FN;
-    if (is_opaque && type_code(found[index].dtype) == "V1")
-      expected[index].dtype = found[index].dtype;
-    if (const Finding finding = difference(found[index], expected[index], tolerance)) {
+    if (const Finding finding = difference(found[index], expected[index], call.tolerance)) {
       return fmt::format("result {} {}", index, *finding);
     }
   }
   return std::nullopt;
 }
 
-Finding compare_keyed(TensorFile& found, const Task& task, Tolerance tolerance) {
-  TensorFile expected({task.expected_path, "/"});
-  if (!std::ranges::is_permutation(found.keys(), expected.keys())) {
+Finding compare_keyed(sharding::TensorFile& found, const Fetched& call) {
+  sharding::TensorFile expected({call.expected_path, "/"}, call.opaque_dtype);
+  if (!std::ranges::all_of(found.keys(), std::bind_front(&sharding::TensorFile::has, &expected)) ||
+      !std::ranges::all_of(expected.keys(), std::bind_front(&sharding::TensorFile::has, &found))) {
     return fmt::format("found the keys {}, expected {}", found.keys(), expected.keys());
   }
   for (const std::string& key : expected.keys()) {
-    const auto read = [&](TensorFile& file) {
+    const auto read = [&](sharding::TensorFile& file) {
       const size_t index = file.find(key);
       return file.read(index, whole_box(file.layout(index).shape));
     };
-    if (const Finding finding = difference(read(found), read(expected), tolerance)) {
+    if (const Finding finding = difference(read(found), read(expected), call.tolerance)) {
       return fmt::format("tensor {:?} {}", key, *finding);
     }
   }
@@ -126,12 +122,12 @@ Finding compare_json(std::string_view found, std::string_view expected, bool has
                      comparison.wrong, comparison.count);
 }
 
-Finding compare_file(const Tensor& bytes, const Task& task, Tolerance tolerance) {
+Finding compare_file(const Tensor& bytes, const Fetched& call) {
   const std::string ending =
-      lower(std::filesystem::path(task.expected->redacted()).extension().string());
-  const Tensor expected = map_file(task.expected_path);
+      lower(std::filesystem::path(call.expected->uri.redacted()).extension().string());
+  const Tensor expected = map_file(call.expected_path);
   if (ending == ".json" || ending == ".jsonl") {
-    return compare_json(text_in(bytes), text_in(expected), ending == ".jsonl", tolerance);
+    return compare_json(text_in(bytes), text_in(expected), ending == ".jsonl", call.tolerance);
   }
   if (ending != ".npy" && format_of(ending) == FileFormat::Npy) {
     if (bytes.shape != expected.shape)
@@ -141,37 +137,35 @@ Finding compare_file(const Tensor& bytes, const Task& task, Tolerance tolerance)
     });
   }
 
-  const std::string path = task.scratch + "/result" + ending;
+  const std::string path = call.scratch + "/result" + ending;
   if (!(std::ofstream(path) << text_in(bytes) << std::flush)) {
     throw Error(Reason::StorageError, "cannot write {}: {}", path, errno_text());
   }
   std::vector<Tensor> tensors;
-  std::optional<TensorFile> keyed;
+  std::optional<sharding::TensorFile> keyed;
   try {
     if (ending == ".npy") {
-      tensors = fetch_shard({path, "/"});
+      tensors = sharding::fetch_shard({path, "/"}, call.opaque_dtype);
     } else {
-      keyed.emplace(storage::Uri(path, "/"));
+      keyed.emplace(storage::Uri(path, "/"), call.opaque_dtype);
     }
   } catch (const Error& error) {
     return fmt::format("the result holds no tensors: {}", error.what());
   }
-  return keyed ? compare_keyed(*keyed, task, tolerance) : compare_tensors(tensors, task, tolerance);
+  return keyed ? compare_keyed(*keyed, call) : compare_tensors(tensors, call);
 }
 
 }  // namespace
 
-std::optional<std::string> find_mismatch(const Expect& expect, const Task& task,
-                                         const Results& results) try {
-  const Tolerance tolerance{expect.rtol, expect.atol};
-  const Finding finding = results.is_file ? compare_file(results.tensors.front(), task, tolerance)
-                                          : compare_tensors(results.tensors, task, tolerance);
+std::optional<std::string> find_mismatch(const Fetched& call, const runtime::Results& results) try {
+  const Finding finding = results.is_file ? compare_file(results.tensors.front(), call)
+                                          : compare_tensors(results.tensors, call);
   return finding.transform([&](const std::string& text) {
-    return fmt::format("{} (against {}, rtol {}, atol {})", text, task.expected->redacted(),
-                       expect.rtol, expect.atol);
+    return fmt::format("{} (against {}, rtol {}, atol {})", text, call.expected->uri.redacted(),
+                       call.tolerance.rtol, call.tolerance.atol);
   });
 } catch (const Error& error) {
-  throw error.within("spec.expect " + task.expected->redacted());
+  throw error.within("spec.expect " + call.expected->uri.redacted());
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::rank

@@ -4,9 +4,21 @@
 #include <string>
 #include <utility>
 
-#include "worker/storage/storage.h"
+#include "data/storage/storage.h"
+#include "data/tensor/tensor.h"
 
-namespace rankrun {
+// Objects in storage as files on this machine, for what cannot read a URI.
+namespace rankrun::worker::rank {
+
+// The last part of the URI's path.
+std::string file_name_of(const storage::Uri& uri);
+
+// Copies the object into a new file that can also be executed.
+void download(const storage::Uri& uri, const std::string& path);
+
+// A file's bytes as a uint8 tensor, which holds no memory of its own. Writing to it leaves the file
+// as it is.
+Tensor map_file(const std::string& path, bool writable = false);
 
 // What a pod's ranks have fetched, kept in its work folder from one attempt to the next.
 class PodCache {
@@ -29,4 +41,4 @@ class PodCache {
   int attempt_;
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::rank

@@ -3,12 +3,12 @@
 #include <emmintrin.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <numeric>
 #include <ranges>
 
-namespace rankrun {
+#include "worker/output/report.h"
+
+namespace rankrun::worker::rank {
 namespace {
 
 constexpr double kLeastGrowth = 1.618;
@@ -25,27 +25,23 @@ void flush_cpu_cache(const std::vector<Tensor>& arguments) {
   _mm_mfence();
 }
 
-double longest(double seconds, const RankContext& context) {
+double longest(double seconds, const runtime::RankContext& context) {
   Tensor value = host_tensor(DType::Float64, {});
   std::memcpy(value.data.get(), &seconds, sizeof seconds);
-  value = context.world.all_reduce(context.device.to_device(value), ReduceOp::Max);
+  value = context.world.all_reduce(context.device.to_device(value), collective::ReduceOp::Max);
   context.world.wait();
   std::memcpy(&seconds, context.device.to_host(value).data.get(), sizeof seconds);
   return seconds;
 }
 
-double mean_of(const std::vector<double>& values) {
-  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
-}
-
 }  // namespace
 
-Samples time_function(Function& function, const std::vector<Tensor>& arguments,
-                      const Benchmark& benchmark, const RankContext& context) {
+output::Samples time_function(runtime::Function& function, const std::vector<Tensor>& arguments,
+                              const Benchmark& benchmark, const runtime::RankContext& context) {
   const std::function<void()> call = function.bind(arguments);
   call();
   const double least = benchmark.min_repeat_ms / 1000.0;
-  Samples samples{.number = benchmark.number};
+  output::Samples samples{.number = benchmark.number};
   while (std::ssize(samples.seconds) < benchmark.repeat) {
     if (benchmark.flush_cpu_cache) flush_cpu_cache(arguments);
     context.world.barrier();
@@ -64,21 +60,4 @@ Samples time_function(Function& function, const std::vector<Tensor>& arguments,
   return samples;
 }
 
-BenchmarkResult summarise(int64_t number, std::vector<std::vector<double>> samples) {
-  const auto slowest = std::ranges::max_element(samples, {}, mean_of);
-  std::vector<double> sorted = *slowest;
-  std::ranges::sort(sorted);
-  const double mean = mean_of(sorted);
-  std::vector<double> squares = sorted;
-  for (double& value : squares) value = (value - mean) * (value - mean);
-  return {.rank = static_cast<int>(slowest - samples.begin()),
-          .number = number,
-          .mean = mean,
-          .median = (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2,
-          .min = sorted.front(),
-          .max = sorted.back(),
-          .std = std::sqrt(mean_of(squares)),
-          .samples = std::move(samples)};
-}
-
-}  // namespace rankrun
+}  // namespace rankrun::worker::rank

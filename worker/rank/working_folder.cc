@@ -1,14 +1,11 @@
-#include "worker/rank/working_folder.h"
-
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
-#include "operator/api/uris.h"
-#include "worker/rank/local_files.h"
-#include "worker/storage/archive.h"
+#include "data/storage/archive.h"
+#include "worker/rank/stages.h"
 
-namespace rankrun {
+namespace rankrun::worker::rank {
 namespace {
 
 namespace fs = std::filesystem;
@@ -38,7 +35,7 @@ void bring(const storage::Uri& uri, const ExtraFile& file, const fs::path& folde
   fs::remove_all(home / "archive");
   const std::string archive = PodCache(home, 0).file(uri, "archive");
   try {
-    extract_archive(archive, destination);
+    storage::extract_archive(archive, destination);
   } catch (const Error& error) {
     throw error.within(uri.redacted());
   }
@@ -47,18 +44,17 @@ void bring(const storage::Uri& uri, const ExtraFile& file, const fs::path& folde
 
 }  // namespace
 
-void fill_working_folder(const Assignment& rank, const Task& task) {
-  const std::vector<ExtraFile>& files = rank.setup.job.spec.files;
-  const bool is_tasks_own = files_have_item(rank.setup.job.spec);
-  if (files.empty() || (is_tasks_own && task.is_rehearsal)) return;
-  const std::string& home = is_tasks_own ? task.scratch : rank.setup.work_folder;
+void fill_working_folder(const Rank& rank, const Fetched& call) {
+  const bool is_calls_own = call.has_own_files();
+  if (call.files.empty() || (is_calls_own && call.is_rehearsal)) return;
+  const std::string& home = is_calls_own ? call.scratch : rank.spec.pod.work_folder;
   PodCache(home, rank.placement.attempt).folder("files", [&](const std::string& draft) {
     fs::create_directory(draft);
-    for (size_t index = 0; const ExtraFile& file : files) {
+    for (size_t index = 0; const auto& [file, source] : call.files) {
       try {
-        storage::Uri uri = locate(rank, task, file.uri);
-        if (is_tasks_own && !has_item(file.uri)) {
-          uri = {cache_for(rank, task, file.uri).file(uri, fmt::format("file-{}", index)), "/"};
+        storage::Uri uri = source.uri;
+        if (is_calls_own && source.is_common) {
+          uri = {rank.cache_for(call, source).file(uri, fmt::format("file-{}", index)), "/"};
         }
         bring(uri, file, draft, home);
       } catch (...) {
@@ -69,15 +65,14 @@ void fill_working_folder(const Assignment& rank, const Task& task) {
   });
 }
 
-void enter_working_folder(const Assignment& rank, const Task& task) {
-  const Spec& spec = rank.setup.job.spec;
-  const bool is_tasks_own = files_have_item(spec);
-  if (spec.files.empty() || (is_tasks_own && task.is_rehearsal)) return;
-  // Its path is the same for all of a rank's tasks, since Python remembers it.
-  const std::string folder = (is_tasks_own ? rank.scratch : rank.setup.work_folder) + "/files";
-  if (is_tasks_own) {
+void enter_working_folder(const Rank& rank, const Fetched& call) {
+  const bool is_calls_own = call.has_own_files();
+  if (call.files.empty() || (is_calls_own && call.is_rehearsal)) return;
+  // Its path is the same for all of a rank's calls, since Python remembers it.
+  const std::string folder = (is_calls_own ? rank.scratch : rank.spec.pod.work_folder) + "/files";
+  if (is_calls_own) {
     fs::remove_all(folder);
-    fs::rename(task.scratch + "/files", folder);
+    fs::rename(call.scratch + "/files", folder);
   }
   fs::current_path(folder);
   ::setenv("PWD", folder.c_str(), 1);
@@ -86,4 +81,4 @@ void enter_working_folder(const Assignment& rank, const Task& task) {
   ::setenv("PYTHONPATH", (python_path == nullptr ? folder : folder + ':' + python_path).c_str(), 1);
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::rank

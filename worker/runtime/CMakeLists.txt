@@ -1,5 +1,5 @@
 rankrun_library(runtime
-  SOURCES dlpack.cc runtime.cc shared_library.cc strided.cc
+  SOURCES dlpack.cc runtime.cc shared_library.cc
   PUBLIC rankrun_collective
   PRIVATE rankrun_api)
 set_property(SOURCE dlpack.cc PROPERTY COMPILE_OPTIONS -isystem${RANKRUN_WHEELS}/tvm_ffi/include)

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 struct Type {
@@ -37,6 +38,20 @@ constexpr std::array<Type, 22> kTypes{{
     {DType::Float8E5M2FNUZ, {kDLFloat8_e5m2fnuz, 8, 1}},
     {DType::Float8E8M0FNU, {kDLFloat8_e8m0fnu, 8, 1}},
 }};
+
+// Appends the view's elements in row-major order at `to`, and returns their end.
+std::byte* append(const std::byte* from, std::span<const int64_t> shape,
+                  std::span<const int64_t> strides, int64_t width, std::byte* to) {
+  if (shape.empty() || (shape.size() == 1 && strides[0] == 1)) {
+    const int64_t bytes = (shape.empty() ? 1 : shape[0]) * width;
+    std::memcpy(to, from, bytes);
+    return to + bytes;
+  }
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    to = append(from + i * strides[0] * width, shape.subspan(1), strides.subspan(1), width, to);
+  }
+  return to;
+}
 
 }  // namespace
 
@@ -71,15 +86,47 @@ DeviceKind memory_of(DLDevice device) {
 }
 
 void check_reachable(DLDevice where, const Device& device) {
-  if (memory_of(where) == DeviceKind::Cpu || device.kind() == DeviceKind::Cuda) return;
-  throw Error(Reason::FunctionError, "a tensor in GPU memory needs a job with device: cuda");
+  if (memory_of(where) == DeviceKind::Cpu) return;
+  if (device.kind() != DeviceKind::Cuda) {
+    throw Error(Reason::FunctionError, "a tensor in GPU memory needs a job with device: cuda");
+  }
+  // Managed memory belongs to no one GPU.
+  if (where.device_type == kDLCUDA && where.device_id != device.ordinal()) {
+    throw Error(Reason::FunctionError, "a tensor is on cuda:{}, but this rank's GPU is cuda:{}",
+                where.device_id, device.ordinal());
+  }
 }
 
 Tensor view_of(const DLTensor& tensor, DType dtype, const std::shared_ptr<const void>& owner) {
-  return {.dtype = dtype,
-          .shape = Shape(tensor.shape, tensor.shape + tensor.ndim),
-          .data = Buffer(owner, static_cast<std::byte*>(tensor.data) + tensor.byte_offset),
-          .device = memory_of(tensor.device)};
+  Tensor view{.dtype = dtype,
+              .shape = Shape(tensor.shape, tensor.shape + tensor.ndim),
+              .device = memory_of(tensor.device)};
+  if (std::ranges::any_of(view.shape, [](int64_t extent) { return extent < 0; })) {
+    throw Error(Reason::FunctionError, "no tensor can have the shape {}", describe(view.shape));
+  }
+  if (tensor.data != nullptr) {
+    view.data = Buffer(owner, static_cast<std::byte*>(tensor.data) + tensor.byte_offset);
+  } else if (!std::ranges::contains(view.shape, 0)) {
+    throw Error(Reason::FunctionError, "the tensor {} has no data: its DLPack pointer is null",
+                describe(view));
+  }
+  return view;
 }
 
-}  // namespace rankrun
+Tensor compact(const Tensor& view, std::span<const int64_t> strides, Device& device) {
+  Tensor dense = host_tensor(view.dtype, view.shape);
+  if (dense.element_count() == 0) return dense;
+
+  int64_t lowest = 0;
+  int64_t highest = 0;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    (strides[axis] < 0 ? lowest : highest) += (view.shape[axis] - 1) * strides[axis];
+  }
+  const auto width = static_cast<int64_t>(size_of(view.dtype));
+  const Buffer start(view.data, view.data.get() + lowest * width);
+  const Tensor extent = device.to_host({view.dtype, {highest - lowest + 1}, start, view.device});
+  append(extent.data.get() - lowest * width, view.shape, strides, width, dense.data.get());
+  return dense;
+}
+
+}  // namespace rankrun::worker::runtime

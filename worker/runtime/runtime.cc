@@ -4,30 +4,33 @@
 
 #include <csignal>
 
-#include "operator/base/plugin.h"
+#include "common/base/plugin.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 using Load = Function*(const Program&, const RankContext&);
 
-Load* tvm_plugin() {
+Load* plugin_of(const std::string& runtime) {
   // libtvm_ffi's handler allocates, so a crash inside malloc would hang instead of ending the rank.
   struct sigaction before{};
   ::sigaction(SIGSEGV, nullptr, &before);
-  Load* load = plugin_function<Load>("tvm", "rankrun_load_function", Reason::MissingRuntime);
+  Load* load = plugin_function<Load>(runtime, "rankrun_load_function", Reason::MissingRuntime);
   ::sigaction(SIGSEGV, &before, nullptr);
   return load;
 }
 
 }  // namespace
 
-void NativeRuntime::preload(const Spec& /*spec*/) { tvm_plugin(); }
+void NativeRuntime::preload(const std::string& name, DeviceKind /*device*/) {
+  name_ = name;
+  plugin_of(name_);
+}
 
 pid_t NativeRuntime::fork() { return ::fork(); }
 
 std::unique_ptr<Function> NativeRuntime::load(const Program& program, const RankContext& context) {
-  return std::unique_ptr<Function>(tvm_plugin()(program, context));
+  return std::unique_ptr<Function>(plugin_of(name_)(program, context));
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

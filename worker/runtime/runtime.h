@@ -8,24 +8,24 @@
 #include <utility>
 #include <vector>
 
-#include "operator/api/spec.h"
+#include "common/api/spec.h"
+#include "data/tensor/mesh.h"
 #include "worker/collective/communicator.h"
 #include "worker/device/device.h"
-#include "worker/rendezvous/placement.h"
-#include "worker/tensor/mesh.h"
+#include "worker/protocol/placement.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 
 // What a module can reach. It outlives the function.
 struct RankContext {
   Placement placement;
   Device& device;
-  Communicator& world;
+  collective::Communicator& world;
   int pmi_fd = -1;  // On CUDA, where rankrun starts no MPI, a module's own MPICH can use it.
   Mesh mesh;
 
   // The communicator of a mesh axis. The first call for an axis is collective among its members.
-  Communicator& along(std::string_view axis) const {
+  collective::Communicator& along(std::string_view axis) const {
     return world.subgroup(ranks_along(mesh, axis, placement.rank));
   }
 };
@@ -41,11 +41,11 @@ struct PlacedValue {
 // What to load. Paths are of local files.
 struct Program {
   std::string path;      // It has the module's own file name.
-  std::string function;  // Empty to have a Python module only imported.
+  std::string function;  // Empty to have a module of source code only imported.
   std::string output;    // For messages, and with the output's ending; empty if there is none.
   std::string scratch;   // A folder for this rank alone.
-  std::string driver;    // IREE's, or empty.
-  std::vector<std::pair<std::string, std::string>> parameters;  // IREE's: scope and path.
+  std::string driver;    // As in RuntimeOptions, with the next.
+  std::vector<std::pair<std::string, std::string>> parameters;  // Scope and path.
   std::vector<PlacedValue> values;                              // Every call passes them.
 
   bool operator==(const Program&) const = default;
@@ -82,8 +82,8 @@ class Runtime {
  public:
   virtual ~Runtime() = default;
 
-  // Loads the runtime's libraries but no user code, and leaves the process able to fork.
-  virtual void preload(const Spec& spec) = 0;
+  // Loads the named runtime's libraries but no user code, and leaves the process able to fork.
+  virtual void preload(const std::string& name, DeviceKind device) = 0;
 
   // As fork(2).
   virtual pid_t fork() = 0;
@@ -93,12 +93,15 @@ class Runtime {
   virtual std::unique_ptr<Function> load(const Program& program, const RankContext& context) = 0;
 };
 
-// The runtime that needs no interpreter: the tvm plugin.
+// A runtime that needs no interpreter: a plugin that exports rankrun_load_function.
 class NativeRuntime final : public Runtime {
  public:
-  void preload(const Spec& spec) override;
+  void preload(const std::string& name, DeviceKind device) override;
   pid_t fork() override;
   std::unique_ptr<Function> load(const Program& program, const RankContext& context) override;
+
+ private:
+  std::string name_;
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

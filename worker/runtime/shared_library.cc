@@ -5,9 +5,9 @@
 #include <bit>
 #include <cstdint>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 #ifdef __aarch64__
@@ -109,4 +109,4 @@ void check_object_file(std::string_view start) {
   check_machine(table<Elf64_Ehdr>(start, 0, 1).front(), "object file");
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

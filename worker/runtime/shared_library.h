@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 
 // The names that an ELF file defines for the dynamic linker; none if it has no section table.
 // Throws BadModule unless it is a whole shared library for this machine. The dynamic linker calls a
@@ -17,4 +17,4 @@ std::vector<std::string> imported_symbols(std::string_view file);
 // Throws BadModule unless these are the first bytes of an object file for this machine.
 void check_object_file(std::string_view start);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

@@ -1,8 +1,7 @@
 find_package(prometheus-cpp REQUIRED)
 
 rankrun_library(supervisor
-  SOURCES attempt.cc exporter.cc helper_process.cc last_words.cc log_forwarder.cc oom.cc
-    operator_line.cc pod_crews.cc pod_ranks.cc rank_environment.cc rank_process.cc
-    signals.cc supervisor.cc template_process.cc
-  PUBLIC rankrun_link rankrun_rank
+  SOURCES attempt.cc ending.cc environment.cc exporter.cc log_forwarder.cc operator_line.cc pmi.cc
+    pod_processes.cc rank_process.cc session.cc supervisor.cc zygote_process.cc
+  PUBLIC rankrun_coordinator rankrun_link rankrun_rank
   PRIVATE prometheus-cpp::core ${CMAKE_DL_LIBS})

@@ -3,11 +3,14 @@
 #include <optional>
 #include <string>
 
-#include "operator/link/client.h"
-#include "worker/rendezvous/socket.h"
-#include "worker/supervisor/template_process.h"
+#include "common/link/link.h"
+#include "common/net/event_loop.h"
+#include "common/net/socket.h"
+#include "worker/protocol/messages.h"
+#include "worker/protocol/setup.h"
+#include "worker/supervisor/zygote_process.h"
 
-namespace rankrun {
+namespace rankrun::worker::supervisor {
 
 // How urgently the supervisor has been told to end.
 enum class Shutdown {
@@ -16,17 +19,18 @@ enum class Shutdown {
   Now,
 };
 
-// What a supervisor keeps from one attempt to the next.
-struct PodContext {
-  EventLoop& loop;
+// What a supervisor keeps from one attempt of a job to the next.
+struct JobContext {
+  net::EventLoop& loop;
   const Setup& setup;
   const Caller& caller;
   const std::string& token;
   const link::Client& client;
-  TemplateProcess& template_process;
+  ZygoteProcess& zygote;
   const PodMeters& meters;
-  const std::optional<Listener>& listener;  // Pod 0's, for the coordinator.
-  const Shutdown& shutdown;                 // It changes while the loop runs.
+  const std::optional<net::Listener>& listener;  // Pod 0's, for the coordinator.
+  const Shutdown& shutdown;                      // It changes while the loop runs.
+  const std::string& failure_file;
 };
 
 struct Outcome {
@@ -39,10 +43,11 @@ struct Outcome {
   Ending ending = Ending::NotJoined;
   std::string trouble;             // With NotJoined and Lost: the cause.
   std::optional<Failure> failure;  // Failed has none if the operator stopped the attempt.
+  LastLines last_lines;            // Unless it succeeded: this pod's, and in pod 0 those of all.
 };
 
 // Takes this pod through one attempt, with the coordinator if it is pod 0. When it returns, the
 // ranks have ended and what they staged in vain is discarded.
-Outcome run_attempt(const PodContext& pod, const Location& location);
+Outcome run_attempt(const JobContext& context, const Location& location);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::supervisor

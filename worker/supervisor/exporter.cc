@@ -1,14 +1,16 @@
 #include "worker/supervisor/exporter.h"
 
-#include <map>
-
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 #include <nlohmann/json.hpp>
 
-#include "worker/device/gpu_usage.h"
+#include <map>
 
-namespace rankrun {
+#include "common/api/status.h"
+#include "data/tensor/tensor.h"
+#include "worker/device/nvml.h"
+
+namespace rankrun::worker::supervisor {
 namespace {
 
 class Exposition {
@@ -81,7 +83,7 @@ std::string metrics_of(const Setup& setup, const PodMeters& meters) {
 
 std::vector<RankView> view_ranks(const Setup& setup, const PodMeters& meters) {
   std::vector<RankView> views;
-  for (int rank = ranks_of_pod(setup.job.spec, setup.pod_index).first;
+  for (int rank = ranks_of_pod(setup.job.spec, setup.pod.index).first;
        const Meters& each : meters.ranks()) {
     const bool runs = each.is_alive;
     views.push_back({rank++, each.device(), std::string(name_of(each.stage())),
@@ -90,18 +92,18 @@ std::vector<RankView> view_ranks(const Setup& setup, const PodMeters& meters) {
   return views;
 }
 
-std::unique_ptr<link::HttpServer> export_meters(const Setup& setup, const PodMeters& meters,
-                                                int port) {
+std::unique_ptr<net::HttpServer> export_meters(const Setup& setup, const PodMeters& meters,
+                                               int port) {
   constexpr size_t kMaxBodyBytes = 1024;
-  const auto respond = [&setup, &meters](const link::Request& request) -> link::Response {
+  const auto respond = [&setup, &meters](const net::Request& request) -> net::Response {
     if (request.path == kRanksPath) {
       return {200, Json{{"ranks", view_ranks(setup, meters)}}.dump(), "application/json"};
     }
-    return {200, metrics_of(setup, meters), link::kMetricsType};
+    return {200, metrics_of(setup, meters), net::kMetricsType};
   };
   // The second thread answers while the first waits for a GPU's driver.
-  return std::make_unique<link::HttpServer>(setup.address, port, 2, kMaxBodyBytes,
-                                            link::Routes{.get = {"/metrics", kRanksPath}}, respond);
+  return std::make_unique<net::HttpServer>(setup.pod.address, port, 2, kMaxBodyBytes,
+                                           net::Routes{.get = {"/metrics", kRanksPath}}, respond);
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::supervisor

@@ -1,20 +1,21 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "operator/api/rank_view.h"
-#include "operator/link/http.h"
-#include "worker/meters/meters.h"
-#include "worker/rank/setup.h"
+#include "common/api/worker.h"
+#include "common/base/meters.h"
+#include "common/net/http.h"
+#include "worker/protocol/setup.h"
 
-namespace rankrun {
+namespace rankrun::worker::supervisor {
 
 std::vector<RankView> view_ranks(const Setup& setup, const PodMeters& meters);
 
 // Serves a pod's meters from threads of its own: at /metrics for Prometheus, and at kRanksPath.
 // `setup` and `meters` must outlive the server. Throws SystemError if the port is taken.
-std::unique_ptr<link::HttpServer> export_meters(const Setup& setup, const PodMeters& meters,
-                                                int port);
+std::unique_ptr<net::HttpServer> export_meters(const Setup& setup, const PodMeters& meters,
+                                               int port);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::supervisor

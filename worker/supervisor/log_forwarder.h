@@ -3,31 +3,46 @@
 #include <string>
 #include <string_view>
 
-#include "worker/rendezvous/connection.h"
+#include "common/net/connection.h"
+#include "worker/protocol/wire.h"
 
-namespace rankrun {
+namespace rankrun::worker::supervisor {
 
 // Copies a process's output from a pipe to `destination`, with "[label] " before each line, and
-// remembers how it ended.
+// remembers how it ended. A line that is slow to end, such as a progress bar, is shown as it stands
+// from time to time.
 class LogForwarder {
  public:
-  LogForwarder(EventLoop& loop, Fd pipe, std::string_view label, int destination);
+  // `sign` is a line to look out for.
+  LogForwarder(net::EventLoop& loop, Fd pipe, std::string_view label, int destination,
+               std::string sign = "");
 
   // Forwards all that the process has written so far, a line that lacks its end too.
   void flush();
 
-  // The last few lines, without a final newline.
+  // The last few lines, without their colours or a final newline.
   std::string last_lines() const;
+
+  bool has_shown_sign() const { return has_shown_sign_; }
 
  private:
   void read(std::string_view& bytes);
   void end_line();
+  void show_unfinished();
+  void drop_old_frames();
 
+  net::EventLoop& loop_;
   std::string prefix_;
   int destination_;
+  std::string sign_;
+  bool has_shown_sign_ = false;
   std::string line_;  // Not yet ended.
+  int showings_ = 0;  // Of that line.
+  std::string shown_;
+  net::EventLoop::Handle timer_;
+  bool is_timer_set_ = false;
   std::string tail_;
-  Connection pipe_;
+  net::Connection pipe_;
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::supervisor

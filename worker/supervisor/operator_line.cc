@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <random>
 
-#include "operator/base/say.h"
+#include "common/base/text.h"
 
-namespace rankrun {
+namespace rankrun::worker::supervisor {
 
 using namespace std::chrono_literals;
 
-OperatorLine::OperatorLine(EventLoop& loop, link::Client client, int pod_count)
+OperatorLine::OperatorLine(net::EventLoop& loop, link::Client client, int pod_count)
     : loop_(loop),
       client_(std::move(client)),
       least_pause_(std::max<Seconds>(5ms, pod_count * 500us)),
@@ -17,7 +17,7 @@ OperatorLine::OperatorLine(EventLoop& loop, link::Client client, int pod_count)
 
 void OperatorLine::locate(LocateRequest request, std::function<void(const Location&)> on_answer) {
   ask([this, request = std::move(request),
-       on_answer = std::move(on_answer)]() -> EventLoop::Callback {
+       on_answer = std::move(on_answer)]() -> net::EventLoop::Callback {
     const Location location = client_.locate(request);
     if (location.verdict == Verdict::Wait) return nullptr;
     return [on_answer, location] { on_answer(location); };
@@ -26,7 +26,7 @@ void OperatorLine::locate(LocateRequest request, std::function<void(const Locati
 
 void OperatorLine::advance(Progress progress, std::function<void(Verdict)> on_answer) {
   ask([this, progress = std::move(progress),
-       on_answer = std::move(on_answer)]() -> EventLoop::Callback {
+       on_answer = std::move(on_answer)]() -> net::EventLoop::Callback {
     const Verdict verdict = client_.advance(progress);
     if (verdict == Verdict::Wait) return nullptr;
     return [on_answer, verdict] { on_answer(verdict); };
@@ -51,12 +51,12 @@ void OperatorLine::serve(const std::stop_token& stop) {
 }
 
 void OperatorLine::insist(const Question& question, const std::stop_token& stop) {
-  const auto start = EventLoop::Clock::now();
+  const auto start = net::EventLoop::Clock::now();
   std::minstd_rand random(std::random_device{}());
   std::string last_trouble;
   while (!stop.stop_requested()) {
     try {
-      if (EventLoop::Callback answer = question()) return deliver(std::move(answer));
+      if (net::EventLoop::Callback answer = question()) return deliver(std::move(answer));
     } catch (...) {
       const Error error = current_error();
       if (error.reason() == Reason::AccessDenied) return deliver([error] { throw Error(error); });
@@ -65,7 +65,7 @@ void OperatorLine::insist(const Question& question, const std::stop_token& stop)
       }
     }
     // The pause grows with the wait, so it adds at most a twentieth to it.
-    const Seconds waited = EventLoop::Clock::now() - start;
+    const Seconds waited = net::EventLoop::Clock::now() - start;
     const Seconds pause = std::max(least_pause_, std::min<Seconds>(waited / 20, 2s));
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, stop, pause * std::uniform_real_distribution(0.5, 1.0)(random),
@@ -73,10 +73,10 @@ void OperatorLine::insist(const Question& question, const std::stop_token& stop)
   }
 }
 
-void OperatorLine::deliver(EventLoop::Callback answer) {
+void OperatorLine::deliver(net::EventLoop::Callback answer) {
   loop_.post([alive = std::weak_ptr(alive_), answer = std::move(answer)] {
     if (!alive.expired()) answer();
   });
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::supervisor

@@ -7,10 +7,10 @@
 #include <mutex>
 #include <thread>
 
-#include "operator/link/client.h"
-#include "worker/rendezvous/event_loop.h"
+#include "common/link/link.h"
+#include "common/net/event_loop.h"
 
-namespace rankrun {
+namespace rankrun::worker::supervisor {
 
 // Asks the operator from a thread of its own, one request after another, each until the answer is
 // not Wait. An operator that is away therefore delays only what needs its answer. Answers come on
@@ -19,21 +19,21 @@ namespace rankrun {
 class OperatorLine {
  public:
   // The more pods a job has, the less often each of them asks.
-  OperatorLine(EventLoop& loop, link::Client client, int pod_count);
+  OperatorLine(net::EventLoop& loop, link::Client client, int pod_count);
 
   void locate(LocateRequest request, std::function<void(const Location&)> on_answer);
   void advance(Progress progress, std::function<void(Verdict)> on_answer);
 
  private:
   // Asks once. Returns what to do on the loop, or nothing to be asked again.
-  using Question = std::function<EventLoop::Callback()>;
+  using Question = std::function<net::EventLoop::Callback()>;
 
   void ask(Question question);
   void serve(const std::stop_token& stop);
   void insist(const Question& question, const std::stop_token& stop);
-  void deliver(EventLoop::Callback answer);
+  void deliver(net::EventLoop::Callback answer);
 
-  EventLoop& loop_;
+  net::EventLoop& loop_;
   const link::Client client_;
   const Seconds least_pause_;
   const std::shared_ptr<void> alive_ = std::make_shared<char>();
@@ -43,4 +43,4 @@ class OperatorLine {
   std::jthread thread_;
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::supervisor

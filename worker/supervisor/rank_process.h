@@ -2,69 +2,97 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "worker/rendezvous/connection.h"
-#include "worker/rendezvous/pmi.h"
+#include "worker/protocol/setup.h"
 #include "worker/supervisor/log_forwarder.h"
-#include "worker/supervisor/template_process.h"
+#include "worker/supervisor/pmi.h"
+#include "worker/supervisor/zygote_process.h"
 
-namespace rankrun {
+namespace rankrun::worker::supervisor {
+
+// Where and for which attempt processes are started.
+struct Workplace {
+  net::EventLoop& loop;
+  ZygoteProcess& zygote;
+  const SessionSpec& spec;
+  int attempt;
+
+  // `rank` is among all of the job's.
+  Placement place(int rank) const { return protocol::place(spec.layout, spec.pod, rank, attempt); }
+};
 
 // The supervisor's end of one rank: its control socket, its PMI socket and its output.
 class RankProcess final : private PmiHost {
  public:
-  // What the rank needs of its pod.
-  class Pod {
+  // What the rank needs of its session.
+  class Peers {
    public:
-    virtual ~Pod() = default;
+    virtual ~Peers() = default;
     virtual std::string store_name() const = 0;
-    virtual void put(const std::string& key, const std::string& value) = 0;
+    virtual void put(const Put& entry) = 0;
     virtual std::optional<std::string> get(const std::string& key) const = 0;
-    virtual void arrive(int local_rank, const Message& arrival) = 0;
-    virtual void forward(const Message& message) = 0;
+    virtual void arrive(int local_rank, const Arrive& arrival) = 0;
+    virtual void tell(const GroupNews& news) = 0;
+    virtual void note(const Staging& staging) = 0;
+    virtual bool expects_exits() const = 0;
     virtual void fail(Failure failure) = 0;
+
+    // A rank has begun to wait, at a barrier or after its failure.
+    virtual void on_idle() = 0;
   };
 
-  // Has the template start the rank. With items, `porter` is a socket to the rank's porter.
-  RankProcess(EventLoop& loop, TemplateProcess& template_process, const Setup& setup,
-              const Placement& placement, Pod& pod, std::optional<int> porter);
+  // Has the zygote start the rank. With items, `uploader` is a socket to the rank's uploader.
+  RankProcess(const Workplace& place, const Placement& placement, Peers& peers, const Fd& uploader);
 
   // Lets the rank go on from the barrier at which it waits.
-  void release(const Message& message);
+  void release(const ToRank& message);
 
-  // The template has seen the process end, or stay stopped. That is reported to the pod as a
+  // The zygote has seen the process end, or stay stopped. That is reported as a
   // failure.
-  void on_exit(int wait_status);
+  void on_exit(const RankExit& exit);
   bool has_exited() const { return has_exited_; }
+
+  // It has exited or failed, and will come to no more barriers.
+  bool is_lost() const { return has_exited_ || has_given_up_; }
+
+  // Has the rank exit, if it waits.
+  void end_wait();
+
+  std::string last_lines();
 
   // Reports the failure as this rank's, unless it has failed already.
   void fail(Failure failure);
 
-  // The Staging messages that it has sent.
-  const std::vector<Message>& staging() const { return staging_; }
-
  private:
-  void on_message(const Message& message);
+  void on_message(const FromRank& message);
   void read_pmi(std::string_view& bytes);
+  void arrive(const Arrive& arrival);
+  bool starts_own_mpi() const;
 
-  std::string store_name() const override { return pod_.store_name(); }
-  void put(const std::string& key, const std::string& value) override { pod_.put(key, value); }
-  std::optional<std::string> get(const std::string& key) override { return pod_.get(key); }
+  std::string store_name() const override { return peers_.store_name(); }
+  void put(const std::string& key, const std::string& value) override { peers_.put({key, value}); }
+  std::optional<std::string> get(const std::string& key) override { return peers_.get(key); }
+  void begin() override;
+  void end() override { ++mpi_.ends; }
   void enter_barrier() override;
   void abort(int exit_code) override;
 
-  const Setup& setup_;
+  const SessionSpec& spec_;
   Placement placement_;
-  Pod& pod_;
-  std::optional<Connection> control_;
-  std::optional<Connection> pmi_;
+  Peers& peers_;
+  std::optional<net::Connection> control_;
+  std::optional<net::Connection> pmi_;
   std::optional<LogForwarder> output_;
-  std::vector<Message> staging_;
   long earlier_oom_kills_;
+  std::optional<Gpu> gpu_;  // Once the rank has bound it.
+  MpiUse mpi_{placement_.rank};
+  bool waits_ = false;  // On its control socket.
   bool waits_in_pmi_ = false;
+  bool has_given_up_ = false;
   bool has_failed_ = false;
   bool has_exited_ = false;
 };
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::supervisor

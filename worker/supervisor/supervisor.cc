@@ -9,16 +9,16 @@
 #include <filesystem>
 #include <fstream>
 
-#include "operator/api/collisions.h"
-#include "operator/api/limits.h"
-#include "operator/base/say.h"
+#include "common/api/limits.h"
+#include "common/api/uris.h"
+#include "common/base/text.h"
+#include "data/tensor/slice.h"
 #include "worker/supervisor/attempt.h"
+#include "worker/supervisor/ending.h"
 #include "worker/supervisor/exporter.h"
-#include "worker/supervisor/last_words.h"
 #include "worker/supervisor/operator_line.h"
-#include "worker/supervisor/signals.h"
 
-namespace rankrun {
+namespace rankrun::worker::supervisor {
 namespace {
 
 using namespace std::chrono_literals;
@@ -27,47 +27,59 @@ using Ending = Outcome::Ending;
 // How long the coordinator gets to report a failure before another pod does.
 constexpr auto kCoordinatorsTurn = 5s;
 constexpr auto kRetryPause = 200ms;
+constexpr auto kLastQuestionTime = 2s;
 
-Setup read_setup(const SupervisorOptions& options) {
-  return {.job = decode_worker_job(read_file(options.job_file, kMaxWorkerJobBytes)),
-          .pod_index = options.pod_index,
-          .pod_name = options.pod_name,
-          .node = options.node,
-          .address = options.pod_ip,
-          .base_folder = std::filesystem::current_path(),
-          .work_folder = options.work_folder,
-          .single_machine = options.launcher != 0};
+Outcome outcome_of_exception(const PodOptions& options) {
+  const Error error = current_error();
+  return {.ending = Ending::Failed,
+          .failure = Failure{error.reason(), error.what(), {}, options.name, options.node}};
 }
 
-class Supervisor {
+// Tells Kubernetes or the launcher how the job has ended here. Returns whether it succeeded.
+bool sign_off(const PodOptions& options, const Outcome& outcome,
+              const std::vector<RankView>& ranks) {
+  const bool succeeded = outcome.ending == Ending::Succeeded && !outcome.failure;
+  // With an empty file, Kubernetes keeps the end of the log.
+  if (outcome.failure || (succeeded && options.launcher == 0)) {
+    std::ofstream(options.failure_file) << last_words(outcome.failure, ranks);
+  }
+  if (options.launcher == 0 && outcome.failure)
+    say("the job failed: {}", describe(*outcome.failure));
+  if (options.launcher == 0 && succeeded) say("the job succeeded");
+  return succeeded;
+}
+
+}  // namespace
+
+// All that lasts as long as one job.
+class Supervisor::JobRun {
  public:
-  explicit Supervisor(const SupervisorOptions& options)
-      : options_(options),
-        signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }),
-        setup_(read_setup(options)),
-        caller_{setup_.job.name_space, setup_.job.name, setup_.job.uid, options.pod_index,
-                options.pod_uid},
-        client_(options.operator_endpoint, options.token),
-        template_process_(loop_, setup_, meters_),
+  JobRun(Supervisor& supervisor, const Setup& setup, const std::string& token)
+      : supervisor_(supervisor),
+        setup_(setup),
+        token_(token),
+        caller_{setup.job.name_space, setup.job.name, setup.job.uid, setup.pod.index, options_.uid},
+        client_(options_.operator_endpoint, token),
+        zygote_(loop_, setup_, meters_),
         line_(loop_, client_, pod_count(setup_.job.spec)) {
-    if (options.metrics_port != 0) start_exporter();
-    if (options.pod_index != 0) return;
+    if (options_.metrics_port != 0) start_exporter();
+    if (setup.pod.index != 0) return;
     // The operator could not know where relative paths start.
-    check_collisions(setup_.job, setup_.base_folder);
-    listener_ = listen_on(options.pod_ip);
+    check_collisions(setup_.job, setup_.pod.base_folder);
+    listener_ = net::listen_on(options_.address);
   }
 
   Outcome run() {
-    const PodContext pod{loop_,   setup_,    caller_,  options_.token, client_, template_process_,
-                         meters_, listener_, shutdown_};
+    const JobContext context{loop_,   setup_,  caller_,   token_,    client_,
+                             zygote_, meters_, listener_, shutdown_, options_.failure_file};
     Outcome outcome;
     while (const std::optional<Location> location = locate()) {
       if (location->attempt == ended_attempt_) {
         remind_operator(outcome);
         continue;
       }
-      const Outcome previous = std::exchange(outcome, run_attempt(pod, *location));
-      if (outcome.ending == Ending::Succeeded) break;
+      const Outcome previous = std::exchange(outcome, run_attempt(context, *location));
+      if (outcome.ending == Ending::Succeeded) return outcome;
       if (outcome.ending == Ending::NotJoined) {
         if (outcome.trouble != previous.trouble) {
           note(fmt::format("cannot join the coordinator at {}: {}", location->coordinator,
@@ -80,10 +92,13 @@ class Supervisor {
                          : outcome.ending == Ending::Lost
                              ? "the coordinator is lost: " + outcome.trouble
                              : "the operator gave it up"));
+        has_lost_pod_0_ = outcome.ending == Ending::Lost;
+        last_lines_ = outcome.last_lines;
         ended_attempt_ = location->attempt;
-        ended_at_ = EventLoop::Clock::now();
+        ended_at_ = net::EventLoop::Clock::now();
       }
     }
+    record_end();
     return outcome;
   }
 
@@ -107,15 +122,33 @@ class Supervisor {
     if (shutdown_ != Shutdown::No) return std::nullopt;
     if ((*answer)->verdict == Verdict::Proceed) return *answer;
     note("stopping: " + (*answer)->explanation);
+    dismissal_ = *answer;
     return std::nullopt;
+  }
+
+  // Only the operator knows whether the job has failed for good, and why. Pod 0 writes that down,
+  // or pod 1 if it has lost pod 0.
+  void record_end() {
+    const bool is_writer = setup_.pod.index == 0 || (setup_.pod.index == 1 && has_lost_pod_0_);
+    if (!is_writer || !failure_record_uri(setup_.job) || supervisor_.is_orphan_) return;
+    if (!dismissal_) {
+      OperatorLine last_line(loop_, client_, 1);  // The other may be held up by a question.
+      last_line.locate({.caller = caller_, .is_leaving = true},
+                       [this](const Location& location) { dismissal_ = location; });
+      loop_.run_until([this] { return dismissal_.has_value(); }, kLastQuestionTime);
+    }
+    if (dismissal_ && dismissal_->failure) {
+      record_failure(setup_, *dismissal_->failure, last_lines_);
+    }
   }
 
   // The attempt is over for this pod, and the operator does not know it yet.
   void remind_operator(const Outcome& outcome) {
-    if (outcome.ending == Ending::Lost || EventLoop::Clock::now() - ended_at_ > kCoordinatorsTurn) {
+    if (outcome.ending == Ending::Lost ||
+        net::EventLoop::Clock::now() - ended_at_ > kCoordinatorsTurn) {
       const Failure lost{.reason = Reason::PodLost,
                          .message = fmt::format("pod {} lost the coordinator in pod 0: {}",
-                                                options_.pod_index, outcome.trouble)};
+                                                setup_.pod.index, outcome.trouble)};
       Progress progress{.caller = caller_,
                         .attempt = ended_attempt_,
                         .milestone = Milestone::Failed,
@@ -123,39 +156,42 @@ class Supervisor {
       if (progress.failure->reason == Reason::PodLost) progress.absent_pods = {0};
       line_.advance(std::move(progress), [](Verdict) {});
     }
-    pause(std::min<EventLoop::Clock::duration>(EventLoop::Clock::now() - ended_at_ + 5ms, 1s));
+    pause(std::min<net::EventLoop::Clock::duration>(net::EventLoop::Clock::now() - ended_at_ + 5ms,
+                                                    1s));
   }
 
-  void pause(EventLoop::Clock::duration time) {
+  void pause(net::EventLoop::Clock::duration time) {
     loop_.run_until([this] { return shutdown_ != Shutdown::No; }, time);
-  }
-
-  void on_signal(int signal) {
-    shutdown_ = signal == SIGHUP || shutdown_ != Shutdown::No ? Shutdown::Now : Shutdown::Graceful;
   }
 
   // For the pod's log. A local run's launcher tells the user itself.
   void note(const std::string& text) const {
-    if (!setup_.single_machine) say("{}", text);
+    if (!setup_.pod.single_machine) say("{}", text);
   }
 
-  const SupervisorOptions& options_;
-  EventLoop loop_;
-  Shutdown shutdown_ = Shutdown::No;
-  Signals signals_;
-  const Setup setup_;
+  Supervisor& supervisor_;
+  const PodOptions& options_ = supervisor_.options_;
+  net::EventLoop& loop_ = supervisor_.loop_;
+  const Shutdown& shutdown_ = supervisor_.shutdown_;
+  const Setup& setup_;
+  const std::string& token_;
   const Caller caller_;
   const link::Client client_;
-  const PodMeters meters_{ranks_of_pod(setup_.job.spec, setup_.pod_index).count};
-  std::unique_ptr<link::HttpServer> exporter_;
-  TemplateProcess template_process_;
+  const PodMeters meters_{ranks_of_pod(setup_.job.spec, setup_.pod.index).count};
+  std::unique_ptr<net::HttpServer> exporter_;
+  ZygoteProcess zygote_;
   OperatorLine line_;
-  std::optional<Listener> listener_;
+  std::optional<net::Listener> listener_;
+  std::optional<Location> dismissal_;
+  LastLines last_lines_;  // Of the last attempt that it took part in.
+  bool has_lost_pod_0_ = false;
   int ended_attempt_ = 0;
-  EventLoop::Clock::time_point ended_at_;
+  net::EventLoop::Clock::time_point ended_at_;
 };
 
-Outcome run_supervisor(const SupervisorOptions& options, std::vector<RankView>& ranks) try {
+Supervisor::Supervisor(PodOptions options)
+    : options_(std::move(options)),
+      signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }) {
   // Keeps the token, which is in this process's environment, from ranks of the same user.
   ::prctl(PR_SET_DUMPABLE, 0);
   // The coordinator holds a connection for each pod.
@@ -163,44 +199,50 @@ Outcome run_supervisor(const SupervisorOptions& options, std::vector<RankView>& 
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
   ::setrlimit(RLIMIT_NOFILE, &files);
-
-  Supervisor supervisor(options);
-  if (options.launcher != 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGHUP);
-    if (::getppid() != options.launcher) return {};
-    checked(::mkdir(options.work_folder.c_str(), 0700), "create " + options.work_folder);
-  }
-  Outcome outcome = supervisor.run();
-  ranks = supervisor.ranks();
-  return outcome;
-} catch (...) {
-  const Error error = current_error();
-  return {.ending = Ending::Failed,
-          .failure = Failure{.reason = error.reason(),
-                             .message = error.what(),
-                             .pod = options.pod_name,
-                             .node = options.node}};
+  if (options_.launcher == 0) return;
+  ::prctl(PR_SET_PDEATHSIG, SIGHUP);
+  if (::getppid() != options_.launcher) on_signal(SIGHUP);
 }
 
-}  // namespace
-
-bool supervise(const SupervisorOptions& options) {
+bool Supervisor::serve(const Assignment& assignment) {
+  Setup setup{assignment.job,
+              {.index = assignment.pod_index,
+               .name = options_.name,
+               .node = options_.node,
+               .address = options_.address,
+               .work_folder = assignment.work_folder,
+               .single_machine = options_.launcher != 0}};
+  Pod& pod = setup.pod;
+  Outcome outcome;
   std::vector<RankView> ranks;
-  const Outcome outcome = run_supervisor(options, ranks);
-  const bool succeeded = outcome.ending == Ending::Succeeded && !outcome.failure;
-  // With an empty file, Kubernetes keeps the end of the log.
-  if (outcome.failure || (succeeded && options.launcher == 0)) {
-    std::ofstream(options.failure_file) << last_words(outcome.failure, ranks);
+  try {
+    pod.base_folder = std::filesystem::current_path();
+    JobRun run(*this, setup, assignment.token);
+    if (pod.single_machine)
+      checked(::mkdir(pod.work_folder.c_str(), 0700), "create " + pod.work_folder);
+    outcome = run.run();
+    ranks = run.ranks();
+  } catch (...) {
+    outcome = outcome_of_exception(options_);
+    if (pod.index == 0 && !is_retryable(outcome.failure->reason)) {
+      record_failure(setup, *outcome.failure, {});
+    }
   }
-  if (options.launcher != 0) {
-    std::error_code ignored;
-    std::filesystem::remove_all(options.work_folder, ignored);
-  } else if (outcome.failure) {
-    say("the job failed: {}", describe(*outcome.failure));
-  } else if (succeeded) {
-    say("the job succeeded");
-  }
-  return succeeded;
+  std::error_code ignored;
+  if (pod.single_machine) std::filesystem::remove_all(pod.work_folder, ignored);
+  return sign_off(options_, outcome, ranks);
 }
 
-}  // namespace rankrun
+void Supervisor::on_signal(int signal) {
+  is_orphan_ |= signal == SIGHUP;
+  shutdown_ = signal == SIGHUP || shutdown_ != Shutdown::No ? Shutdown::Now : Shutdown::Graceful;
+}
+
+bool supervise(const PodOptions& options, const std::string& job_file, Assignment assignment) try {
+  assignment.job = decode_worker_job(read_file(job_file, kMaxWorkerJobBytes));
+  return Supervisor(options).serve(assignment);
+} catch (...) {
+  return sign_off(options, outcome_of_exception(options), {});
+}
+
+}  // namespace rankrun::worker::supervisor

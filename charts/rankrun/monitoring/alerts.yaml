@@ -1,4 +1,4 @@
-# A rule file for Prometheus. docs/metrics.md says what to do about each alert.
+# A rule file for Prometheus. docs/operations/metrics.md says what to do about each alert.
 groups:
   - name: rankrun-operator
     rules:

@@ -66,7 +66,8 @@ matchExpressions: [{key: rankrun.dev/job, operator: Exists}]
 {{/* What the operator's pods and the smoke test's have in common. */}}
 {{- define "rankrun.podBasics" -}}
 enableServiceLinks: false
-{{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+nodeSelector: {{ merge (.Values.nodeSelector | default dict | deepCopy) (dict "kubernetes.io/arch" "amd64") | toJson }}
+{{- range $key, $value := pick .Values "imagePullSecrets" "priorityClassName" "tolerations" }}
 {{- with $value }}
 {{ $key }}: {{ toJson . }}
 {{- end }}

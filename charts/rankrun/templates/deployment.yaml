@@ -48,6 +48,15 @@ spec:
             {{- with .Values.watchNamespace }}
             - --watch-namespace={{ . }}
             {{- end }}
+            {{- with dig "gpu" "runtimeClassName" "" .Values.AsMap }}
+            - {{ print "--gpu-runtime-class=" . | quote }}
+            {{- end }}
+            {{- if not (dig "networkPolicy" "perJob" true .Values.AsMap) }}
+            - --no-network-policy
+            {{- end }}
+            {{- with dig "networkPolicy" "metricsFrom" list .Values.AsMap }}
+            - {{ print "--metrics-from=" (toJson .) | quote }}
+            {{- end }}
             - --service={{ $name }}
             - --key-secret={{ $name }}
             - --lease-name={{ $name }}

@@ -38,13 +38,15 @@ rules:
   - {apiGroups: [rankrun.dev], resources: [rankjobs], verbs: [get, list, watch, delete]}
   - {apiGroups: [rankrun.dev], resources: [rankjobs/status], verbs: [update]}
   - {apiGroups: [rankrun.dev], resources: [rankjobs/finalizers], verbs: [update]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if dig "networkPolicy" "perJob" true .Values.AsMap }}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}
+  {{- end }}
   {{- $all := list "kueue" "volcano" "coscheduling" "native" }}
   {{- $integrations := dig "scheduling" "integrations" $all .Values.AsMap }}
   {{- if has "kueue" $integrations }}
-  - {apiGroups: [""], resources: [pods], verbs: [patch]}
   - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [delete]}
   {{- end }}
   {{- range $gang, $group := dict "volcano" "volcano.sh" "coscheduling" "x-k8s.io" "native" "k8s.io" }}

@@ -58,4 +58,8 @@ spec:
         - --pods={{ dig "smoke" "pods" 2 .Values.AsMap | int }}
         - --ranks-per-pod={{ dig "smoke" "ranksPerPod" 1 .Values.AsMap | int }}
         - --timeout={{ dig "smoke" "timeoutSeconds" 240 .Values.AsMap | int }}s
+        {{- if not .Values.watchNamespace }}
+        # The job defaults may name a Secret that only the namespaces of jobs have.
+        - --skip-env-from
+        {{- end }}
 {{- end }}

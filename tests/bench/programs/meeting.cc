@@ -8,13 +8,12 @@
 #include <deque>
 #include <filesystem>
 #include <thread>
+#include <unordered_map>
 
-#include "operator/api/credentials.h"
-#include "worker/rendezvous/coordinator_client.h"
-#include "worker/rendezvous/coordinator_server.h"
-#include "worker/rendezvous/store_copy.h"
+#include "common/api/worker.h"
+#include "worker/coordinator/server.h"
 
-namespace rankrun {
+namespace rankrun::worker::coordinator {
 namespace {
 
 constexpr const char* kJob = "job";
@@ -26,39 +25,42 @@ struct Plan {
   int waiting = 0;
 };
 
-class Client {
+class Supervisor {
  public:
-  Client(EventLoop& loop, const Listener& listener, int index, Plan& plan)
+  Supervisor(net::EventLoop& loop, const net::Listener& listener, int index, Plan& plan)
       : index_(index),
         plan_(plan),
-        client_(
-            loop, listener.endpoint, {.job_uid = kJob, .attempt = 1, .pod_index = index}, kSecret,
-            pod_ticket(kSecret, index, ""), [this](const Message& message) { on(message); },
-            [](const std::string& why) { throw Error(Reason::SystemError, "{}", why); }) {}
+        client_(loop, listener.endpoint, {.job_uid = kJob, .attempt = 1, .pod_index = index},
+                kSecret, pod_ticket(kSecret, index, ""),
+                {[this] { arrive(); },
+                 [this](const ToPod& message) { on(std::get<ToGroup>(message).order); },
+                 [](const std::string& why) { throw Error(Reason::SystemError, "{}", why); }}) {}
 
  private:
-  void on(const Message& message) {
-    if (message.kind == Kind::Welcome) {
-      client_.send({Kind::Put, {plan_.keys[index_], plan_.value}});
-      client_.send(arrive_message(Barrier::Plain, {""}));
-    } else if (message.kind == Kind::Put) {
-      store_.take(message);
-    } else if (message.kind == Kind::Release) {
-      for (const std::string& key : plan_.keys) {
-        if (store_.get(key) != plan_.value) throw Error(Reason::SystemError, "{} is wrong", key);
-      }
-      --plan_.waiting;
+  void arrive() {
+    client_.send(FromGroup{0, Put{plan_.keys[index_], plan_.value}});
+    client_.send(FromGroup{0, Arrive{}});
+  }
+
+  void on(const GroupOrder& order) {
+    if (const auto* entries = std::get_if<Entries>(&order)) {
+      for (const auto& [key, value] : entries->all) store_[key] = value;
+      return;
     }
+    for (const std::string& key : plan_.keys) {
+      if (store_.at(key) != plan_.value) throw Error(Reason::SystemError, "{} is wrong", key);
+    }
+    --plan_.waiting;
   }
 
   int index_;
   Plan& plan_;
-  StoreCopy store_;
-  CoordinatorClient client_;
+  std::unordered_map<std::string, std::string> store_;
+  Client client_;
 };
 
 // As the kernel has counted them: the segments with data that the accepted sockets received.
-uint64_t count_requests(const Listener& listener) {
+uint64_t count_requests(const net::Listener& listener) {
   const auto port_of = [](int socket) {
     sockaddr_in address{};
     socklen_t size = sizeof address;
@@ -83,12 +85,12 @@ void meet(int count, size_t value_bytes) {
   for (int index = 0; index < count; ++index) plan.keys.push_back(fmt::format("key-{}", index));
   Spec spec;
   spec.ranks = count;
-  EventLoop server_loop;
-  EventLoop client_loop;
-  const Listener listener = listen_on("127.0.0.1");
-  const CoordinatorServer server(server_loop, listener, spec, {kJob, 1, count, kSecret, kSecret},
-                                 {});
-  std::deque<Client> clients;
+  net::EventLoop server_loop;
+  net::EventLoop client_loop;
+  const net::Listener listener = net::listen_on("127.0.0.1");
+  const Server server(server_loop, listener, rules_of(spec), {kJob, 1, count, kSecret, kSecret},
+                      {});
+  std::deque<Supervisor> clients;
   const std::jthread coordinator([&](const std::stop_token& stop) {
     const std::stop_callback wake(stop, [&] { server_loop.post([] {}); });
     server_loop.run_until([&] { return stop.stop_requested(); });
@@ -104,8 +106,8 @@ void meet(int count, size_t value_bytes) {
 }
 
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::worker::coordinator
 
 int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
-  rankrun::meet(std::stoi(argv[1]), std::stoul(argv[2]));
+  rankrun::worker::coordinator::meet(std::stoi(argv[1]), std::stoul(argv[2]));
 }

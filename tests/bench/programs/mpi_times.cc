@@ -4,8 +4,8 @@
 
 #include <tuple>
 
+#include "data/tensor/tensor.h"
 #include "tests/bench/programs/all_reduce_times.h"
-#include "worker/tensor/tensor.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   // As a rank starts it. With plain MPI_Init, MPICH picks an algorithm that is half as fast here.

@@ -1,13 +1,13 @@
-"""Prints the seconds in which that many bytes go from pinned memory to the GPU."""
+"""Prints the seconds in which bytes go from pinned memory to a device: DEVICE BYTES."""
 
 import sys
 import time
 
 import torch
 
-source = torch.empty(int(sys.argv[1]), dtype=torch.uint8, pin_memory=True)
-destination = source.cuda()
+device, size = sys.argv[1], int(sys.argv[2])
+source = torch.zeros(size, dtype=torch.uint8, pin_memory=device == "cuda")
+destination = source.to(device, copy=True)
 start = time.perf_counter()
-destination.copy_(source)
-torch.cuda.synchronize()
+destination.copy_(source)  # It returns when the data has arrived.
 print(time.perf_counter() - start)

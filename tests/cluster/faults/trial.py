@@ -146,7 +146,7 @@ class Trial(ExitStack):
 
     def _waits_for_the_last_pod(self):
         pods = self.job.pods()
-        # A pause container, a supervisor, a template and the ranks.
+        # A pause container, a supervisor, a zygote and the ranks.
         counts = [len(processes_of(pod)) for pod in pods[:-1]]
         return len(pods) == self.pod_count and all(count >= 3 + self.per_pod for count in counts)
 

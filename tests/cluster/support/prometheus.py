@@ -1,4 +1,4 @@
-"""A real Prometheus that scrapes the test cluster by the configuration in docs/metrics.md."""
+"""A real Prometheus that scrapes the test cluster as docs/operations/metrics.md says."""
 
 import json
 import os

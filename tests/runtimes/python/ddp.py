@@ -4,7 +4,7 @@ import json
 import os
 
 import torch
-import torch._dynamo  # Imported after the group is made, it keeps Gloo's threads: docs/programs.md.
+import torch._dynamo  # Imported after the group is made, it would keep Gloo's threads.
 import torch.distributed as dist
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 

@@ -1,20 +1,19 @@
 // The values that a manifest yields. tests/manifests checks verdicts against the API server.
 
-#include <filesystem>
-#include <set>
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 #include <nlohmann/json.hpp>
 
-#include "operator/api/credentials.h"
-#include "operator/api/limits.h"
-#include "operator/api/manifest.h"
-#include "operator/api/messages.h"
-#include "operator/api/placeholders.h"
-#include "operator/api/uri_syntax.h"
-#include "operator/api/uris.h"
-#include "operator/base/text.h"
+#include <filesystem>
+#include <set>
+
+#include "common/api/limits.h"
+#include "common/api/manifest.h"
+#include "common/api/messages.h"
+#include "common/api/uri_syntax.h"
+#include "common/api/uris.h"
+#include "common/api/worker.h"
+#include "common/base/text.h"
 
 namespace rankrun {
 namespace {
@@ -55,6 +54,7 @@ Job any_job() {
   if (pick(0, 1) == 1) job.spec.inputs.assign(job.spec.ranks, "in");
   if (pick(0, 1) == 1) job.spec.outputs = {"out/{rank:03}"};
   if (pick(0, 1) == 1) job.spec.report = "report";
+  if (pick(0, 1) == 1) job.spec.opaque_dtype = "float8_e5m2";
   if (pick(0, 1) == 1) job.spec.active_deadline_seconds = kMaxSeconds;
   if (pick(0, 1) == 1) job.spec.ttl_seconds_after_finished = 0;
   return job;
@@ -148,6 +148,18 @@ RC_GTEST_PROP(UriTemplate, ExpandsAsAFormatStringDoes, ()) {
   const int rank = pick(0, kMaxRanks - 1);
   RC_ASSERT(UriTemplate(text).expand("job", rank) ==
             fmt::format(fmt::runtime(text), fmt::arg("job", "job"), fmt::arg("rank", rank)));
+}
+
+TEST(Manifest, AMergeOverridesTheKeysAboveItWhicheverMapIsLarger) {
+  const auto merged = [](const std::string& map) {
+    return job_with("  runtime: python\n  arguments: [json: " + map + "]")
+        .spec.arguments.at(0)
+        .value.value()
+        .text;
+  };
+  EXPECT_EQ(merged("{a: 0, b: 0, <<: {a: 1}}"), R"({"a":1,"b":0})");
+  EXPECT_EQ(merged("{a: 0, b: 0, <<: {a: 1, c: 1, d: 1}, d: 2}"), R"({"a":1,"b":0,"c":1,"d":2})");
+  EXPECT_EQ(merged("{<<: [{a: 1, b: 1, c: 1}, {a: 2, d: 2}]}"), R"({"a":1,"b":1,"c":1,"d":2})");
 }
 
 TEST(UriTemplate, RefusesWhatItDoesNotKnow) {

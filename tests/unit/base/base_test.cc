@@ -2,10 +2,10 @@
 
 #include <rapidcheck/gtest.h>
 
-#include "operator/base/crypto.h"
-#include "operator/base/error.h"
-#include "operator/base/text.h"
-#include "operator/base/time.h"
+#include "common/base/crypto.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/base/time.h"
 
 namespace rankrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "operator/base/process.h"
+#include "common/base/process.h"
 
 #include <sys/wait.h>
 
@@ -6,8 +6,8 @@
 
 #include <gmock/gmock.h>
 
-#include "operator/base/error.h"
-#include "operator/base/fd.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
 
 namespace rankrun {
 namespace {

@@ -11,7 +11,7 @@
 #include "worker/collective/arithmetic.h"
 #include "worker/collective/checks.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 using enum DType;
@@ -95,4 +95,4 @@ TEST(Arithmetic, NanWinsFromEitherSide) {
 }
 
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

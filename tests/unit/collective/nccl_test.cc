@@ -1,7 +1,6 @@
 // The nccl plugin's own logic and its handling of faults, over fake_nccl.h. tests/gpu has the rest.
 
 #include <barrier>
-#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <map>
@@ -13,7 +12,7 @@
 #include "tests/unit/collective/tensors.h"
 #include "worker/collective/connect.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 using Ints = std::vector<int32_t>;
@@ -120,12 +119,12 @@ TEST(Nccl, AWaitEndsWhenAnotherGroupsCollectiveFails) {
   });
 }
 
-std::string error_of_start_in(ncclResult_t state, const Placement& placement = {}) {
+std::string error_of_start_in(ncclResult_t state) {
   ThreadStore store(1);
   store.put("nccl-id", "");
   FakeGpu gpu;
   fake_nccl::start_in(state);
-  return error_of([&] { connect(gpu, {placement, store, -1, std::chrono::seconds(1)}); });
+  return error_of([&] { connect(gpu, {{}, store, -1, std::chrono::seconds(1)}); });
 }
 
 TEST(Nccl, StartUpEndsAtAnErrorOrTheDeadline) {
@@ -135,13 +134,5 @@ TEST(Nccl, StartUpEndsAtAnErrorOrTheDeadline) {
               StartsWith("CollectiveError: NCCL's start-up did not end within 1 s"));
 }
 
-TEST(Nccl, RanksPoseAsSeveralHostsOnlyWhereTheyShareGpus) {
-  ::unsetenv("NCCL_HOSTID");
-  ASSERT_EQ(error_of_start_in(ncclSuccess, {.rank = 1, .host_size = 4}), "no error");
-  EXPECT_EQ(std::getenv("NCCL_HOSTID"), nullptr);
-  ASSERT_EQ(error_of_start_in(ncclSuccess, {.rank = 5, .host_size = 6}), "no error");
-  EXPECT_STREQ(std::getenv("NCCL_HOSTID"), "rankrun-4");
-}
-
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

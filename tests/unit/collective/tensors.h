@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 #include "worker/device/device.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 template <typename T>
 Tensor vector_of(DType dtype, const std::vector<T>& values) {
@@ -33,4 +33,4 @@ std::string error_of(Call call) {
   }
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

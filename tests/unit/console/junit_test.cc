@@ -1,10 +1,10 @@
-#include "worker/console/junit.h"
+#include "cli/console/junit.h"
 
 #include <gmock/gmock.h>
 
-#include "operator/base/fd.h"
+#include "common/base/fd.h"
 
-namespace rankrun {
+namespace rankrun::console {
 namespace {
 
 using testing::HasSubstr;
@@ -32,4 +32,4 @@ TEST(Junit, TheJobFailsWhereNoReportNamesTheItem) {
 }
 
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::console

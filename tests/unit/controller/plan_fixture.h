@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "common/policy/lifecycle.h"
 #include "operator/controller/plan.h"
-#include "operator/policy/lifecycle.h"
 
 namespace rankrun::controller {
 

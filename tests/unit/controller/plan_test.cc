@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "operator/controller/announce.h"
-#include "operator/controller/pod_failure.h"
-#include "operator/policy/lifecycle.h"
-#include "operator/policy/restarts.h"
+#include "common/policy/lifecycle.h"
+#include "common/policy/restarts.h"
+#include "operator/controller/cluster.h"
+#include "operator/controller/diagnosis.h"
 #include "tests/unit/controller/plan_fixture.h"
 
 namespace rankrun::controller {
@@ -68,7 +68,9 @@ TEST_F(PlanTest, TheStartDeadlineWaitsForTheLastNodeAndNamesTheObstacle) {
   pods_[2] = {.node = "node", .index = 2, .obstacle = Obstacle::ImagePull};
   EXPECT_EQ(pass().wake, now_ + 1800s);
   now_ += 1800s;
-  EXPECT_EQ(removed().size(), 3);
+  const Plan plan = pass();
+  EXPECT_EQ(plan.remove.size(), 1);  // The others keep their logs.
+  EXPECT_EQ(plan.stop.size(), 2);
   EXPECT_EQ(status_.failure->reason, Reason::StartDeadline);
   EXPECT_THAT(status_.failure->message, testing::HasSubstr("ImagePull"));
 }

@@ -1,12 +1,10 @@
-#include "operator/controller/pod_builder.h"
-
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "operator/controller/installation.h"
 #include "operator/controller/names.h"
+#include "operator/controller/pod_builder.h"
 #include "operator/controller/pod_record.h"
-#include "operator/controller/pod_template.h"
+#include "operator/controller/run.h"
 
 namespace rankrun::controller {
 namespace {

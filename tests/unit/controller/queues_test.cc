@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "operator/policy/placement.h"
+#include "common/policy/deadlines.h"
+#include "common/policy/restarts.h"
 #include "tests/unit/controller/plan_fixture.h"
 
 namespace rankrun::controller {
@@ -55,6 +56,37 @@ TEST_F(PlacementTest, AGangSchedulerIsTrustedUnlessTheJobSetsATime) {
   pass();
   now_ += 5s;
   EXPECT_EQ(removed().size(), 3);
+}
+
+TEST_F(PlacementTest, AReplacementForABadGpuThatFindsNoPlaceFailsTheJobWithThatCause) {
+  placement_timeout_ = 600s;
+  spec_ = {.ranks = 3, .backoff_limit = 3};
+  spec_.scheduling.scheduler = GangScheduler::Volcano;
+  run();
+  policy::leave_gpus(status_, spec_, {{0, "a"}, {1, "a"}, {2, "b"}}, true,
+                     {Reason::DeviceError, "it burns"}, now_);
+  EXPECT_THAT(pass().create, ElementsAre(0, 1, 2));
+  EXPECT_THAT(status_.bad_nodes, ElementsAre("a", "b"));
+  for (PodRecord& pod : pods_) {
+    pod = {.generation = 1, .index = pod.index, .obstacle = Obstacle::Unschedulable};
+  }
+  pass();
+  now_ += 599s;
+  EXPECT_THAT(removed(), IsEmpty());
+  now_ += 1s;
+  EXPECT_EQ(removed().size(), 3);
+  EXPECT_EQ(status_.phase, Phase::Failed);
+  EXPECT_EQ(status_.failure->reason, Reason::DeviceError);
+  EXPECT_EQ(status_.failure->message,
+            "it burns\nFor 600 s no other node has taken the pod. No node fits a pod.");
+}
+
+TEST_F(PlacementTest, SuspensionForgivesBadNodes) {
+  run();
+  policy::avoid_nodes(status_, {{0, "a"}});
+  spec_.suspend = true;
+  pass();
+  EXPECT_THAT(status_.bad_nodes, IsEmpty());
 }
 
 TEST(Placement, JobsThatBlockedEachOtherReturnApart) {
@@ -123,6 +155,14 @@ TEST_F(KueueTest, AFailedJobClosesItsGroupOnceAndKeepsItsPods) {
   EXPECT_THAT(plan.release.workloads, IsEmpty());
   pods_[plan.release.last->index].is_last = true;
   EXPECT_EQ(pass().release.last, nullptr);
+}
+
+TEST_F(KueueTest, AJobThatLeavesANodeGetsANewGroup) {
+  policy::leave_gpus(status_, spec_, {{1, "node"}}, false, {Reason::DeviceError}, now_);
+  const Plan plan = pass();
+  EXPECT_NE(plan.group, pods_[0].group);
+  EXPECT_THAT(plan.create, ElementsAre(0, 1, 2));
+  EXPECT_EQ(status_.failures, 1);
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
 #include <array>
 
 #include "tests/unit/controller/simulation.h"
-#include "worker/rendezvous/ticker.h"
 
 namespace rankrun::controller {
 namespace {
+
+using namespace worker::protocol;
 
 // The barrier that follows each piece of a rank's work.
 constexpr std::array kBarriers{Barrier::Met,    Barrier::Gather, Barrier::Commit,
@@ -12,12 +13,10 @@ constexpr std::array kBarriers{Barrier::Met,    Barrier::Gather, Barrier::Commit
 
 }  // namespace
 
-void Meeting::send(int pod_index, const Message& message) {
-  if (wires.contains(pod_index)) wires[pod_index]->down.push_back(message);
-}
-
-void Meeting::broadcast(const Message& message) {
-  for (const auto& [index, wire] : wires) wire->down.push_back(message);
+void Meeting::send(RankRange pods, const ToPod& message) {
+  for (const auto& [index, wire] : wires) {
+    if (index >= pods.first && index < pods.first + pods.count) wire->down.push_back(message);
+  }
 }
 
 void SimulatedPod::step() {
@@ -40,10 +39,11 @@ void SimulatedPod::step() {
 void SimulatedPod::tick() {
   if (record.finished || thaws > world_.now) return;
   if (meeting) meeting->coordinator.on_tick(true);
-  if (meeting && std::exchange(meeting->waits_for_cause, false)) meeting->coordinator.on_no_cause();
+  if (meeting && std::exchange(meeting->waits_for_cause, false))
+    meeting->coordinator.on_no_cause(0);
   if (!wire_) return;
-  wire_->up.push_back({Kind::Beat});
-  if (++silent_ticks_ < kSilentTicks) return;
+  wire_->up.emplace_back(Beat{});
+  if (++silent_ticks_ < worker::coordinator::kSilentTicks) return;
   has_lost_coordinator_ = true;
   leave_attempt();
 }
@@ -60,7 +60,7 @@ void SimulatedPod::exit(std::optional<Failure> failure) {
 bool SimulatedPod::crash_rank() {
   if (!wire_) return false;
   const Failure failure{.reason = Reason::Signal, .rank = record.index};
-  wire_->up.push_back({Kind::Fail, {encode(failure)}});
+  wire_->up.emplace_back(FromGroup{0, Failed{failure}});
   is_waiting_ = true;
   stage_ = kBarriers.size();
   return true;
@@ -94,7 +94,7 @@ void SimulatedPod::join(const Location& location) {
   is_waiting_ = has_lost_coordinator_ = false;
 }
 
-// As worker/rank/publication.cc does it.
+// As worker/output/job_committer.cc does it.
 void SimulatedPod::work() {
   if (stage_ == kBarriers.size()) return;
   SimulatedObject& output = world_.objects[record.index];
@@ -113,7 +113,8 @@ void SimulatedPod::work() {
     if (object.staged.erase(attempt_) == 0) return leave_attempt();
     object.published = attempt_;
   }
-  wire_->up.push_back(arrive_message(kBarriers.at(stage_++), {encode(Summary{})}));
+  wire_->up.emplace_back(
+      FromGroup{0, Arrive{.barrier = kBarriers.at(stage_++), .summary = Summary{}}});
   is_waiting_ = true;
 }
 
@@ -123,17 +124,18 @@ void SimulatedPod::hear() {
     has_lost_coordinator_ = true;
     return leave_attempt();
   }
-  const Kind kind = wire_->down.front().kind;
+  const ToPod message = wire_->down.front();
   wire_->down.pop_front();
-  if (kind == Kind::Release) is_waiting_ = false;
-  if (kind == Kind::Fail) leave_attempt();
-  if (kind != Kind::Succeed) return;
+  if (std::holds_alternative<ToGroup>(message)) is_waiting_ = false;
+  const End* end = std::get_if<End>(&message);
+  if (end == nullptr) return;
+  if (!end->is_published) return leave_attempt();
   record.exited_well = true;
   exit(std::nullopt);
 }
 
 void SimulatedPod::coordinate() {
-  Coordinator& coordinator = meeting->coordinator;
+  auto& coordinator = meeting->coordinator;
   for (auto wire = meeting->wires.begin(); wire != meeting->wires.end(); ++wire) {
     if (world_.chance(0.3)) continue;
     auto& [index, up, down, is_closed] = *wire->second;

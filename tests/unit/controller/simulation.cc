@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "operator/controller/answers.h"
+#include "operator/controller/worker_service.h"
 
 namespace rankrun::controller {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "operator/controller/plan.h"
-#include "worker/rendezvous/coordinator.h"
+#include "worker/coordinator/coordinator.h"
 
 // One job's life with the real controller, answers and coordinator, and with a model of the rest:
 // Kubernetes with a lagging cache, the network, storage, and a supervisor with one rank in each
@@ -23,25 +23,25 @@ class SimulatedPod;
 // A pod's connection to a coordinator.
 struct Wire {
   int pod_index = 0;
-  std::deque<Message> up;
-  std::deque<Message> down;
+  std::deque<worker::FromPod> up;
+  std::deque<worker::ToPod> down;
   bool is_closed = false;
 };
 
 // The coordinator of one attempt, in its pod 0.
-class Meeting final : public Coordinator::Effects {
+class Meeting final : public worker::coordinator::Effects {
  public:
-  Meeting(const Spec& spec, int number) : attempt(number), coordinator(spec, *this) {}
+  Meeting(const Spec& spec, int number)
+      : attempt(number), coordinator(worker::coordinator::rules_of(spec), *this) {}
 
-  void send(int pod_index, const Message& message) override;
-  void broadcast(const Message& message) override;
+  void send(RankRange pods, const worker::ToPod& message) override;
   void tell_operator(Progress progress) override { untold.push_back(std::move(progress)); }
-  void wait_for_cause(int /*crew*/, std::chrono::milliseconds /*time*/) override {
+  void wait_for_cause(int /*group*/, std::chrono::milliseconds /*time*/) override {
     waits_for_cause = true;
   }
 
   const int attempt;
-  Coordinator coordinator;
+  worker::coordinator::Coordinator coordinator;
   std::map<int, std::shared_ptr<Wire>> wires;
   std::deque<Progress> untold;
   bool waits_for_cause = false;

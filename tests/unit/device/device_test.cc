@@ -1,15 +1,13 @@
-#include "worker/device/device.h"
+#include <gmock/gmock.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <vector>
 
-#include <gmock/gmock.h>
+#include "common/base/error.h"
+#include "worker/device/device.h"
 
-#include "operator/base/error.h"
-#include "worker/device/affinity.h"
-
-namespace rankrun {
+namespace rankrun::worker {
 namespace {
 
 using Cpus = std::vector<int>;
@@ -70,4 +68,4 @@ TEST(CudaDevice, WithoutAGpuSaysWhyAndNeverFallsBack) {
 }
 
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::worker

@@ -6,9 +6,9 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "operator/base/crypto.h"
-#include "operator/base/error.h"
-#include "operator/base/uri_text.h"
+#include "common/base/crypto.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 #include "operator/kube/credentials.h"
 #include "operator/kube/object.h"
 

@@ -1,9 +1,9 @@
-#include "operator/kube/quantity.h"
+#include "operator/kube/object.h"
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 
 namespace rankrun::kube {
 namespace {

@@ -5,12 +5,12 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "operator/api/credentials.h"
-#include "operator/api/limits.h"
-#include "operator/policy/deadlines.h"
-#include "operator/policy/lifecycle.h"
-#include "operator/policy/restarts.h"
-#include "operator/policy/workers.h"
+#include "common/api/limits.h"
+#include "common/api/worker.h"
+#include "common/policy/deadlines.h"
+#include "common/policy/lifecycle.h"
+#include "common/policy/restarts.h"
+#include "common/policy/workers.h"
 
 namespace rankrun::policy {
 namespace {

@@ -1,2 +1,2 @@
-rankrun_test(runtime SOURCES runtime_test.cc LIBRARIES rankrun_runtime)
+rankrun_test(runtime SOURCES runtime_test.cc LIBRARIES rankrun_runtime tvm_ffi)
 add_dependencies(runtime_test probe_module rankrun_tvm)

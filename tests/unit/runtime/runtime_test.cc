@@ -8,15 +8,19 @@
 
 #include <gmock/gmock.h>
 
-#include "operator/base/fd.h"
-#include "operator/base/plugin.h"
+#include "common/base/fd.h"
+#include "common/base/plugin.h"
 #include "tests/unit/collective/tensors.h"
+#include "worker/runtime/dlpack.h"
 #include "worker/runtime/shared_library.h"
-#include "worker/runtime/strided.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
+using collective::Communicator;
+using collective::error_of;
+using collective::values_of;
+using collective::vector_of;
 using Floats = std::vector<float>;
 using testing::HasSubstr;
 using testing::StartsWith;
@@ -55,7 +59,9 @@ TEST(SharedLibrary, RefusesEveryTruncation) {
 struct Runtime : testing::Test {
   std::vector<Tensor> call(const std::string& name, const std::vector<Tensor>& arguments = {}) {
     const Program program{.path = probe_path(), .function = name};
-    return NativeRuntime().load(program, context)->call(arguments).tensors;
+    NativeRuntime runtime;
+    runtime.preload("tvm", DeviceKind::Cpu);
+    return runtime.load(program, context)->call(arguments).tensors;
   }
 
   std::unique_ptr<Device> device = bind_device(DeviceKind::Cpu, 0);
@@ -113,4 +119,4 @@ TEST_F(Runtime, AFunctionsFaultsAreItsOwn) {
 }
 
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

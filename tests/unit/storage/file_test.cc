@@ -8,10 +8,10 @@
 
 #include <gmock/gmock.h>
 
-#include "operator/base/crypto.h"
-#include "operator/base/error.h"
-#include "operator/base/fd.h"
-#include "worker/storage/storage.h"
+#include "common/base/crypto.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "data/storage/storage.h"
 
 namespace rankrun::storage {
 namespace {

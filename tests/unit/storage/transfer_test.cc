@@ -1,18 +1,17 @@
 // What S3 and HTTP share. tests/storage runs both against servers.
 
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <filesystem>
 #include <istream>
 
-#include <gmock/gmock.h>
-#include <rapidcheck/gtest.h>
-
-#include "worker/storage/checksum.h"
-#include "worker/storage/network.h"
-#include "worker/storage/ranges.h"
-#include "worker/storage/remote_source.h"
+#include "data/storage/copy.h"
+#include "data/storage/network.h"
+#include "data/storage/ranges.h"
 
 namespace rankrun::storage {
 namespace {
@@ -51,6 +50,7 @@ RC_GTEST_PROP(Parts, CoverTheObjectWithinTheLimitsOfS3, ()) {
   for (const Range& part : parts) {
     const bool last = &part == &parts.back();
     if (part.offset != end || part.size > 5120 * kMiB || (!last && part.size < 5 * kMiB)) RC_FAIL();
+    if (part.offset % kMiB != 0) RC_FAIL("two parts share a page");
     end += part.size;
   }
   RC_ASSERT(end == size);
@@ -60,7 +60,8 @@ TEST(Parts, AtTheEdges) {
   EXPECT_THAT(split_into_parts(0), testing::ElementsAre(Range{0, 0}));
   EXPECT_EQ(split_into_parts(8 * kMiB).size(), 1);
   EXPECT_EQ(split_into_parts(8 * kMiB + 1).back(), (Range{8 * kMiB, 1}));
-  EXPECT_EQ(split_into_parts(80000 * kMiB + 1).size(), 10000);
+  EXPECT_EQ(split_into_parts(80000 * kMiB).size(), 10000);
+  EXPECT_EQ(split_into_parts(80000 * kMiB + 1)[1], (Range{9 * kMiB, 9 * kMiB}));
   EXPECT_EQ(split_into_parts(51200000 * kMiB).back().size, 5120 * kMiB);
   EXPECT_THROW(split_into_parts(51200000 * kMiB + 1), Error);
 }

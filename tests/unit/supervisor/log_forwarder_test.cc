@@ -1,14 +1,13 @@
-#include "worker/supervisor/log_forwarder.h"
-
-#include <algorithm>
-
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
-#include "operator/base/fd.h"
-#include "worker/rendezvous/socket.h"
+#include <algorithm>
 
-namespace rankrun {
+#include "common/base/fd.h"
+#include "common/net/socket.h"
+#include "worker/supervisor/log_forwarder.h"
+
+namespace rankrun::worker::supervisor {
 namespace {
 
 class LogForwarderTest : public testing::Test {
@@ -19,8 +18,8 @@ class LogForwarderTest : public testing::Test {
     return read_file(fmt::format("/proc/self/fd/{}", log.get()), 1 << 20);
   }
 
-  EventLoop loop;
-  std::pair<Fd, Fd> pipe = socket_pair(SOCK_STREAM);
+  net::EventLoop loop;
+  std::pair<Fd, Fd> pipe = net::socket_pair(SOCK_STREAM);
   Fd log = memory_file("");
   LogForwarder forwarder{loop, std::move(pipe.first), "rank 7", log.get()};
 };
@@ -47,4 +46,4 @@ TEST_F(LogForwarderTest, RemembersOnlyTheLastWholeLines) {
 }
 
 }  // namespace
-}  // namespace rankrun
+}  // namespace rankrun::worker::supervisor

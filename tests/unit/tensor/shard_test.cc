@@ -1,6 +1,6 @@
 // tests/storage checks the same format against NumPy itself.
 
-#include "worker/tensor/shard.h"
+#include "data/tensor/shard.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,7 +9,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 
 namespace rankrun {
 namespace {

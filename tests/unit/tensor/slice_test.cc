@@ -1,6 +1,6 @@
 // tests/sharding checks whole jobs against NumPy.
 
-#include "worker/tensor/slice.h"
+#include "data/tensor/slice.h"
 
 #include <cstring>
 #include <numeric>
@@ -8,8 +8,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "worker/tensor/joining.h"
-#include "worker/tensor/stored.h"
+#include "data/tensor/joining.h"
+#include "data/tensor/stored.h"
 
 namespace rankrun {
 namespace {

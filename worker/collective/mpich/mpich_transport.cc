@@ -1,12 +1,10 @@
 // The mpich plugin. It uses MPI's large-count calls throughout, and moves data as bytes.
 
 #include "worker/collective/connect.h"
-#include "worker/collective/mpich/check.h"
-#include "worker/collective/mpich/reductions.h"
 #include "worker/collective/mpich/session.h"
 #include "worker/collective/transport.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 // The highest tag that MPI guarantees, which leaves the others to a module's own messages.
@@ -135,4 +133,4 @@ extern "C" Transport* rankrun_connect(Device& /*device*/, const Meeting& meeting
   return new MpichTransport(MPI_COMM_WORLD, meeting.placement.world_size);
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -1,13 +1,11 @@
-#include "worker/collective/mpich/reductions.h"
-
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "worker/collective/arithmetic.h"
-#include "worker/collective/mpich/check.h"
+#include "worker/collective/mpich/session.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
 
 struct Type {
@@ -58,4 +56,4 @@ MPI_Op mpi_op(DType dtype, ReduceOp op) {
   return (needs_own_op(dtype, op) ? own : builtin).at(std::to_underlying(op));
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

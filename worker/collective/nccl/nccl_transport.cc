@@ -1,18 +1,24 @@
 // The nccl plugin. It moves data as bytes, and builds all-to-all, scatter and gather from sends and
 // receives, because a host may have an NCCL older than 2.28, which lacks them.
 
-#include <cstdlib>
+#include <dlfcn.h>
+
 #include <cstring>
 #include <span>
 
-#include "operator/base/error.h"
+#include "common/base/error.h"
 #include "worker/collective/connect.h"
-#include "worker/collective/nccl/reductions.h"
 #include "worker/collective/nccl/session.h"
 #include "worker/collective/transport.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 namespace {
+
+int nccl_version() {
+  int version = 0;
+  check_nccl(ncclGetVersion(&version), "reading the version");
+  return version;
+}
 
 class NcclTransport final : public Transport {
  public:
@@ -25,8 +31,7 @@ class NcclTransport final : public Transport {
         size_(size) {}
 
   std::string name() const override {
-    int version = 0;
-    check_nccl(ncclGetVersion(&version), "reading the version");
+    const int version = nccl_version();
     return fmt::format("nccl {}.{}.{}", version / 10000, version / 100 % 100, version % 100);
   }
 
@@ -149,11 +154,13 @@ class NcclTransport final : public Transport {
   int size_;
 };
 
-// NCCL refuses two ranks on one GPU of one host. So where ranks outnumber GPUs, each round of
-// dealing them out poses as a host, named after its first rank. Rounds talk over the network.
-void allow_shared_gpus(const Device& device, const Placement& placement) {
-  if (placement.host_size <= device.count()) return;
-  ::setenv("NCCL_HOSTID", fmt::format("rankrun-{}", placement.rank - device.ordinal()).c_str(), 1);
+// Older ones have no communicator that does not block.
+void check_version() {
+  if (nccl_version() >= NCCL_VERSION(2, 14, 0)) return;
+  Dl_info library{};
+  ::dladdr(reinterpret_cast<void*>(&ncclGetVersion), &library);
+  throw Error(Reason::MissingRuntime, "device: cuda needs NCCL 2.14 or later, but {} is older",
+              library.dli_fname);
 }
 
 ncclUniqueId share_id(const Meeting& meeting) {
@@ -172,9 +179,10 @@ ncclUniqueId share_id(const Meeting& meeting) {
 
 extern "C" Transport* rankrun_connect(Device& device, const Meeting& meeting) {
   const Placement& placement = meeting.placement;
-  allow_shared_gpus(device, placement);
+  check_version();
+  ::dlopen("libibverbs.so.1", RTLD_NOW);  // For NCCL: the host's, or else this plugin finds ours.
   return new NcclTransport(std::make_shared<NcclSession>(device, meeting.deadline),
                            share_id(meeting), placement.rank, placement.world_size);
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::collective

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <nccl.h>
+
 #include <chrono>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include <nccl.h>
-
+#include "data/tensor/tensor.h"
+#include "worker/collective/transport.h"
 #include "worker/device/device.h"
 
-namespace rankrun {
+namespace rankrun::worker::collective {
 
 // A rank's NCCL communicators. They are non-blocking: a call goes on in a thread of NCCL's, and
 // must be settled before the next. Failures are CollectiveError.
@@ -44,4 +46,11 @@ void check_nccl(ncclResult_t status, std::string_view operation);
 // A fresh id for one communicator. This process serves the meeting of its members.
 ncclUniqueId new_nccl_id();
 
-}  // namespace rankrun
+// Whether NCCL has the reduction, and computes it as rankrun defines it.
+bool nccl_reduces(DType dtype, ReduceOp op);
+
+// NCCL's names for the dtype and the op of such a reduction.
+ncclDataType_t nccl_type(DType dtype);
+ncclRedOp_t nccl_op(ReduceOp op);
+
+}  // namespace rankrun::worker::collective

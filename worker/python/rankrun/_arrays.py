@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from rankrun import _native
+from rankrun import _native, _torch
 from rankrun._errors import Error, Reason
 from rankrun._native import DeviceArray
 
@@ -32,9 +32,11 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
 @functools.cache
 def _name_of(dtype: np.dtype[Any]) -> str:
-    # NumPy loads a saved bfloat16 or float8 as opaque bytes.
-    opaque = {np.dtype("V2"): "bfloat16", np.dtype("V1"): "float8_e4m3fn"}
-    return opaque.get(dtype, dtype.name)
+    # NumPy loads a saved bfloat16 as two opaque bytes, and each of many dtypes as one.
+    if dtype == np.dtype("V1"):
+        message = "an array of opaque bytes has no dtype; view() it as the one that it was saved in"
+        raise Error(Reason.FUNCTION_ERROR, message)
+    return "bfloat16" if dtype == np.dtype("V2") else dtype.name
 
 
 def as_array(tensor: DeviceArray) -> Array:
@@ -60,10 +62,12 @@ def as_tensor(value: object) -> DeviceArray:
         return value
     if isinstance(value, np.ndarray):
         return _from_numpy(value)
+    if _torch.is_tensor(value):
+        return _from_dlpack(_torch.plain_tensor(value))
     if hasattr(value, "__dlpack__") and not isinstance(value, np.generic):
         return _from_dlpack(value)
     if isinstance(value, numbers.Number) or hasattr(value, "__array__"):
-        return _from_numpy(np.asarray(value))
+        return _from_numpy(np.asanyarray(value))
     found = type(value).__name__
     raise Error(Reason.FUNCTION_ERROR, f"expected an array or a number, but found {found}")
 
@@ -82,8 +86,8 @@ def order_after(value: Any) -> None:
     """Puts the work that makes `value`, if it is a framework's array, before the rank's next."""
     if hasattr(value, "block_until_ready"):
         value.block_until_ready()
-    elif getattr(value, "is_cuda", False):
-        value.new_empty(0).__dlpack__(stream=_native.context().stream)
+    elif _torch.is_tensor(value) and value.is_cuda:
+        _from_dlpack(_torch.empty_beside(value))
 
 
 def _from_numpy(array: npt.NDArray[Any]) -> DeviceArray:
@@ -95,13 +99,15 @@ def _from_numpy(array: npt.NDArray[Any]) -> DeviceArray:
 
 
 def _from_dlpack(array: Any) -> DeviceArray:
-    if hasattr(array, "resolve_conj"):
-        # PyTorch exports no tensor with a gradient, and keeps some signs outside the data.
-        array = array.detach().resolve_conj().resolve_neg()
     try:
-        on_gpu = array.__dlpack_device__()[0] in _DLPACK_CUDA
+        kind, number = array.__dlpack_device__()
+        if on_gpu := kind in _DLPACK_CUDA:
+            _native.check_reachable(kind, number)  # PyTorch would refuse with a BufferError.
         stream = _native.context().stream if on_gpu else 0
         capsule = array.__dlpack__(stream=stream) if stream else array.__dlpack__()
     except BufferError:  # Such as a JAX array that lies on several devices.
-        return _from_numpy(np.asarray(array))
-    return _native.from_capsule(capsule)
+        return _from_numpy(np.asanyarray(array))
+    try:
+        return _native.from_capsule(capsule)
+    except Error as error:
+        raise Error(error.reason, f"cannot read this {type(array).__name__}: {error}") from None

@@ -1,4 +1,4 @@
-"""The one error type, as in operator/base/error.h."""
+"""The one error type, as in common/base/error.h."""
 
 from enum import StrEnum
 

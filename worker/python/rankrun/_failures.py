@@ -10,7 +10,7 @@ from rankrun._errors import Error, Reason
 
 _PACKAGE = str(Path(__file__).parent)
 
-# Together they fit kMaxFailureMessageBytes of operator/api/limits.h. The log has the whole.
+# Together they fit kMaxFailureMessageBytes of common/api/limits.h. The log has the whole.
 _MAX_HEADLINE = 500
 _MAX_TRACEBACK = 1350
 

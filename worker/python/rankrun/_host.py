@@ -5,7 +5,6 @@ import ctypes
 import functools
 import gc
 import importlib
-import importlib.util
 import os
 import sys
 from collections.abc import Callable
@@ -24,18 +23,22 @@ __all__ = ["bind", "call", "explain", "load", "preload"]
 
 def preload(runtime: str, device: str) -> None:
     if device == "cuda":
-        with contextlib.suppress(ImportError, OSError):
-            _load_wheels_nccl()
+        _load_interpreters_nccl()
     with contextlib.suppress(Exception):  # Each rank meets the error again.
         importlib.import_module(f"rankrun._{runtime}").preload(device)
-    gc.freeze()  # Collections in a rank then leave the template's pages shared.
+    gc.freeze()  # Collections in a rank then leave the zygote's pages shared.
 
 
-def _load_wheels_nccl() -> None:
-    """A process has one libnccl.so.2, and the frameworks need the one they were built with."""
-    spec = importlib.util.find_spec("nvidia.nccl")
-    for folder in (spec and spec.submodule_search_locations) or []:
-        ctypes.CDLL(str(Path(folder, "lib", "libnccl.so.2")))
+def _load_interpreters_nccl() -> None:
+    """A process has one libnccl.so.2, and the frameworks need the one they were built with.
+
+    That is NCCL's own wheel, or within PyTorch's, or in a conda environment.
+    """
+    folders = [Path(entry, package) for package in ("nvidia/nccl", "torch") for entry in sys.path]
+    for folder in (*folders, Path(sys.base_prefix)):
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(folder.absolute() / "lib/libnccl.so.2")
+            return
 
 
 class Loaded:
@@ -57,7 +60,7 @@ def load(runtime: str, *fields: Any) -> Loaded:
 
 @functools.cache
 def _become_rank() -> None:
-    """Brings what Python remembers from the template up to date."""
+    """Brings what Python remembers from the zygote up to date."""
     search_path = os.environ.get("PYTHONPATH")
     for entry in _native.environment():
         name, _, value = entry.partition(b"=")

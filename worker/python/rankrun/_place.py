@@ -42,7 +42,7 @@ def world_size() -> int:
 
 
 def local_rank() -> int:
-    """This rank's number within its pod."""
+    """This rank's number within its pod. On CUDA, its GPU's number."""
     return int(_word(2))
 
 

@@ -1,6 +1,5 @@
 rankrun_plugin(tvm
-  SOURCES compiled.cc disco.cc host.cc library.cc linker_inputs.cc relax.cc tar.cc tensors.cc
-    tvm_function.cc
+  SOURCES compiled.cc disco.cc host.cc library.cc relax.cc tar.cc tensors.cc tvm_function.cc
   PRIVATE rankrun_runtime tvm_ffi ${CMAKE_DL_LIBS})
 
 set(pins ${PROJECT_SOURCE_DIR}/.dev/env/frameworks.txt)

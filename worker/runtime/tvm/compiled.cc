@@ -1,21 +1,17 @@
-#include "worker/runtime/tvm/compiled.h"
-
 #include <dlfcn.h>
+#include <tvm/ffi/extra/module.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include <tvm/ffi/extra/module.h>
-
-#include "operator/base/plugin.h"
-#include "operator/base/text.h"
-#include "worker/runtime/tvm/disco.h"
+#include "common/base/plugin.h"
+#include "common/base/text.h"
 #include "worker/runtime/tvm/host.h"
+#include "worker/runtime/tvm/library.h"
 #include "worker/runtime/tvm/nvrtc.h"
-#include "worker/runtime/tvm/tensors.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 // VM_VERSION in TVM's runtime/vm/executable.h.
@@ -148,4 +144,4 @@ void check_embedded_modules(void* library, const Device& device) {
   }
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

@@ -1,21 +1,18 @@
-#include "worker/runtime/tvm/disco.h"
-
 #include <tvm/ffi/container/shape.h>
 
-#include "operator/base/text.h"
+#include "common/base/text.h"
 #include "worker/runtime/tvm/host.h"
-#include "worker/runtime/tvm/tensors.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 using Args = ffi::PackedArgs;
 
-Communicator& world() { return served_context().world; }
+collective::Communicator& world() { return served_context().world; }
 
 // Disco counts elements and ignores shapes.
 Tensor flat(ffi::AnyView value) {
-  Tensor tensor = borrow(*value.cast<DLTensor*>());
+  Tensor tensor = borrow(*value.cast<DLTensor*>(), served_context().device);
   tensor.shape = {tensor.element_count()};
   return tensor;
 }
@@ -32,15 +29,15 @@ Tensor whole_of(std::string_view operation, ffi::AnyView value, const Tensor& pa
   return whole;
 }
 
-Communicator::OptionalTensor whole_on_root(std::string_view operation, ffi::AnyView value,
-                                           const Tensor& part) {
+collective::Communicator::OptionalTensor whole_on_root(std::string_view operation,
+                                                       ffi::AnyView value, const Tensor& part) {
   if (world().rank() != 0) return std::nullopt;
   return whole_of(operation, value, part);
 }
 
 // (send, Shape[op], in_group, recv). Disco numbers its reductions as ReduceOp does.
 ffi::Any all_reduce(Args args) {
-  const auto op = static_cast<ReduceOp>(args[1].cast<ffi::Shape>().at(0));
+  const auto op = static_cast<collective::ReduceOp>(args[1].cast<ffi::Shape>().at(0));
   world().all_reduce(flat(args[0]), op, flat(args[3]));
   return {};
 }
@@ -105,4 +102,4 @@ void define_disco() {
   define("runtime.disco.world_size", [](Args) -> ffi::Any { return world().size(); });
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

@@ -1,15 +1,14 @@
 #include "worker/runtime/tvm/host.h"
 
-#include <optional>
-
 #include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/ffi/function.h>
 
-#include "operator/base/error.h"
-#include "worker/runtime/tvm/tensors.h"
-#include "worker/tensor/mesh.h"
+#include <optional>
 
-namespace rankrun {
+#include "common/base/error.h"
+#include "data/tensor/mesh.h"
+
+namespace rankrun::worker::runtime {
 namespace {
 
 using Args = ffi::PackedArgs;
@@ -37,20 +36,22 @@ int allocate(DLTensor* prototype, DLManagedTensorVersioned** out, void* error_co
 }
 
 // The first argument of every collective: null for the world, or what rankrun.subgroup returned.
-Communicator& group(Args args) {
+collective::Communicator& group(Args args) {
   void* handle = args[0].cast<void*>();
-  return handle == nullptr ? current->world : *static_cast<Communicator*>(handle);
+  return handle == nullptr ? current->world : *static_cast<collective::Communicator*>(handle);
 }
 
-Tensor tensor(ffi::AnyView value) { return borrow(*value.cast<DLTensor*>()); }
+Tensor tensor(ffi::AnyView value) { return borrow(*value.cast<DLTensor*>(), current->device); }
 
 std::optional<Tensor> optional_tensor(ffi::AnyView value) {
   return value == nullptr ? std::nullopt : std::optional(tensor(value));
 }
 
-ReduceOp op(ffi::AnyView value) { return static_cast<ReduceOp>(value.cast<int>()); }
+collective::ReduceOp op(ffi::AnyView value) {
+  return static_cast<collective::ReduceOp>(value.cast<int>());
+}
 
-Transfer transfer(Args args, int first) {
+collective::Transfer transfer(Args args, int first) {
   return {tensor(args[first]), args[first + 1].cast<int>(), args[first + 2].cast<int>()};
 }
 
@@ -186,4 +187,4 @@ void serve_modules(const RankContext& context) {
       TVMFFIEnvSetDLPackManagedTensorAllocator(allocate, /*write_to_global_context=*/1, nullptr));
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

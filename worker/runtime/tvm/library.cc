@@ -1,6 +1,8 @@
 #include "worker/runtime/tvm/library.h"
 
 #include <dlfcn.h>
+#include <fmt/ranges.h>
+#include <tvm/ffi/extra/module.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -8,18 +10,13 @@
 #include <ranges>
 #include <vector>
 
-#include <fmt/ranges.h>
-#include <tvm/ffi/extra/module.h>
-
-#include "operator/base/error.h"
-#include "operator/base/fd.h"
-#include "operator/base/text.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "common/base/text.h"
 #include "worker/runtime/shared_library.h"
-#include "worker/runtime/tvm/compiled.h"
 #include "worker/runtime/tvm/host.h"
-#include "worker/runtime/tvm/relax.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 namespace ffi = tvm::ffi;
@@ -104,4 +101,4 @@ ffi::Function load_library_function(const std::string& path, const std::string& 
   }
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

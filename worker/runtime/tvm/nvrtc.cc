@@ -8,10 +8,10 @@
 #include <sstream>
 #include <vector>
 
-#include "operator/base/plugin.h"
-#include "operator/base/text.h"
+#include "common/base/plugin.h"
+#include "common/base/text.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 // What generated code takes from the host's headers, which NVRTC does not read. The tensor map has
@@ -28,7 +28,7 @@ typedef struct alignas(64) CUtensorMap_st { unsigned long long opaque[16]; } CUt
 
 void check(nvrtcResult result) {
   if (result == NVRTC_SUCCESS) return;
-  throw Error(Reason::DeviceError, "NVRTC failed: {}", nvrtcGetErrorString(result));
+  throw Error(Reason::BadModule, "NVRTC failed: {}", nvrtcGetErrorString(result));
 }
 
 // From 9.0 on, "a" adds the instructions that only this very GPU has.
@@ -92,4 +92,4 @@ extern "C" void rankrun_compile_cuda(const std::string& source, const std::strin
   check(nvrtcGetCUBIN(program, cubin->data()));
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "operator/base/plugin.h"
+#include "common/base/plugin.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 
 // A cubin of the CUDA source that TVM generated, for GPUs of one compute capability, such as "9.0".
 // It needs no GPU. Throws BadModule or MissingRuntime.
@@ -17,4 +17,4 @@ inline std::string compile_cuda(const std::string& source, const std::string& ca
   return cubin;
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

@@ -1,4 +1,4 @@
-#include "worker/runtime/tvm/relax.h"
+#include "worker/runtime/tvm/library.h"
 
 #include <algorithm>
 #include <ranges>
@@ -6,11 +6,11 @@
 #include <fmt/ranges.h>
 #include <tvm/ffi/container/array.h>
 
-#include "operator/base/error.h"
-#include "operator/base/text.h"
-#include "worker/runtime/tvm/tensors.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "worker/runtime/tvm/host.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 ffi::Function method(const ffi::Module& module, const std::string& name) {
@@ -88,4 +88,4 @@ ffi::Function start_relax(const ffi::Module& executable, const std::string& name
   });
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

@@ -7,17 +7,78 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <charconv>
 #include <filesystem>
+#include <fstream>
+#include <limits>
 #include <vector>
 
-#include "operator/base/fd.h"
-#include "operator/base/process.h"
-#include "operator/base/text.h"
-#include "worker/runtime/tvm/linker_inputs.h"
-#include "worker/storage/archive.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "data/storage/archive.h"
+#include "worker/runtime/shared_library.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
+
+namespace fs = std::filesystem;
+
+using Arguments = std::vector<std::string>;
+
+// A Relax executable with no kernel, such as one that only calls collectives, has no LLVM module.
+// TVM then exports two C files: this one, and an array of the executable's bytes.
+constexpr std::string_view kEmptySource = ";";
+constexpr std::string_view kArrayName = "__tvm_ffi__library_bin";
+
+// The bytes of "const unsigned char NAME[2] = {0xf8,0x04,};", or none.
+std::string array_in(std::string_view source) {
+  const size_t start = source.find(fmt::format("\nconst unsigned char {}[", kArrayName));
+  const size_t end = source.find("};", start);
+  if (end == std::string_view::npos) return "";
+  const std::string_view list = source.substr(start, end - start);
+  std::string bytes;
+  for (size_t at = list.find("0x"); at != std::string_view::npos; at = list.find("0x", at + 2)) {
+    unsigned char value = 0;
+    std::from_chars(list.data() + at + 2, list.data() + list.size(), value, 16);
+    bytes.push_back(static_cast<char>(value));
+  }
+  return bytes;
+}
+
+Arguments inputs_for_source(const fs::path& path) {
+  const std::string source = read_file(path, std::numeric_limits<int64_t>::max());
+  if (source == kEmptySource) return {};
+  const std::string bytes = array_in(source);
+  if (bytes.empty()) {
+    throw Error(Reason::BadModule,
+                "expected an object file but found source code, and the worker has no compiler; "
+                "compile for the target llvm, or export a .so");
+  }
+
+  const std::string file = path.string() + ".bin";
+  fs::remove(file);  // The tar file may have brought a link of that name.
+  if (!(std::ofstream(file, std::ios::binary) << bytes << std::flush)) {
+    throw Error(Reason::StorageError, "cannot write {}: {}", file, errno_text());
+  }
+  // The linker names the start of a raw file after its path.
+  std::string symbol = fmt::format("_binary_{}_start", file);
+  std::ranges::replace_if(
+      symbol, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
+  return {"--format=binary", file, "--format=default",
+          fmt::format("--defsym={}={}", kArrayName, symbol)};
+}
+
+Arguments inputs_for(const fs::path& path) {
+  if (std::ranges::contains(std::array{".c", ".cc", ".cpp", ".cu"}, path.extension())) {
+    return inputs_for_source(path);
+  }
+  if (path.extension() != ".o") return {};
+  check_object_file(first_block(path));
+  return {path};
+}
 
 namespace fs = std::filesystem;
 
@@ -64,6 +125,36 @@ void link(const fs::path& folder, const fs::path& library) {
 
 }  // namespace
 
+std::string first_block(const fs::path& path) {
+  std::string block(512, '\0');
+  std::ifstream(path, std::ios::binary).read(block.data(), std::ssize(block));
+  return block;
+}
+
+Arguments linker_inputs(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    // macOS adds a file named "._lib0.o" for the attributes of lib0.o.
+    const bool is_attributes = entry.path().filename().string().starts_with("._");
+    if (entry.is_regular_file() && !is_attributes) files.push_back(entry);
+  }
+  std::ranges::sort(files);
+
+  Arguments arguments;
+  for (const fs::path& file : files) {
+    try {
+      std::ranges::move(inputs_for(file), std::back_inserter(arguments));
+    } catch (const Error& error) {
+      throw error.within(printable(file.lexically_relative(folder).string(), 200));
+    }
+  }
+  if (arguments.empty()) {
+    throw Error(Reason::BadModule,
+                "the tar file holds no object file (*.o), as TVM's export_library writes");
+  }
+  return arguments;
+}
+
 bool is_tar(const std::string& path) {
   const std::string block = first_block(path);
   if (block.starts_with(ELFMAG)) return false;
@@ -74,7 +165,7 @@ bool is_tar(const std::string& path) {
 std::string link_tar(const std::string& path, const std::string& scratch) {
   const fs::path folder = fs::absolute(scratch) / "tar";
   try {
-    extract_archive(path, folder / "objects");
+    storage::extract_archive(path, folder / "objects");
   } catch (const Error& error) {
     throw Error(error.reason() == Reason::BadInput ? Reason::BadModule : error.reason(), "{}",
                 error.what());
@@ -84,4 +175,4 @@ std::string link_tar(const std::string& path, const std::string& scratch) {
   return folder / "module.so";
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

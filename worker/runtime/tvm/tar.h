@@ -1,9 +1,18 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <vector>
+
+namespace rankrun::worker::runtime {
+
+// The first 512 bytes of a file, padded with zeros.
+std::string first_block(const std::filesystem::path& path);
+
+// The arguments that give GNU ld the code and data of an unpacked tar file. Throws BadModule.
+std::vector<std::string> linker_inputs(const std::filesystem::path& folder);
 
 // Modules that TVM exported as a tar file of unlinked objects.
-namespace rankrun {
 
 // Judges by the first bytes, since a URI need not have an extension, and then by the name.
 bool is_tar(const std::string& path);
@@ -12,4 +21,4 @@ bool is_tar(const std::string& path);
 // BadModule or MissingRuntime.
 std::string link_tar(const std::string& path, const std::string& scratch);
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

@@ -1,9 +1,9 @@
-#include "worker/runtime/tvm/tensors.h"
+#include "worker/runtime/tvm/host.h"
 
-#include "operator/base/error.h"
-#include "worker/runtime/strided.h"
+#include "common/base/error.h"
+#include "worker/runtime/dlpack.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 // An ffi::Tensor's allocator for memory that exists already.
@@ -55,7 +55,8 @@ ffi::Tensor allocate_like(const DLTensor& prototype, Device& device) {
                                   where);
 }
 
-Tensor borrow(const DLTensor& tensor) {
+Tensor borrow(const DLTensor& tensor, const Device& device) {
+  check_reachable(tensor.device, device);
   Tensor view = view_of(tensor, dtype_of(tensor.dtype), nullptr);
   if (!ffi::IsContiguous(tensor)) {
     throw Error(Reason::FunctionError, "the tensor {} is not contiguous", describe(view));
@@ -71,4 +72,4 @@ Tensor from_ffi(const ffi::Tensor& tensor, Device& device) {
   return compact(view, {tensor.strides().data(), view.shape.size()}, device);
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

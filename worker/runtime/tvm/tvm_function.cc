@@ -1,21 +1,20 @@
 // The tvm plugin: calls a function of a TVM-FFI library, hand-written or from TVM's compiler.
 
+#include <fmt/ranges.h>
+#include <tvm/ffi/container/array.h>
+
 #include <charconv>
 #include <filesystem>
 #include <map>
 #include <utility>
 
-#include <fmt/ranges.h>
-#include <tvm/ffi/container/array.h>
-
-#include "operator/base/error.h"
+#include "common/base/error.h"
 #include "worker/runtime/runtime.h"
 #include "worker/runtime/tvm/host.h"
 #include "worker/runtime/tvm/library.h"
 #include "worker/runtime/tvm/tar.h"
-#include "worker/runtime/tvm/tensors.h"
 
-namespace rankrun {
+namespace rankrun::worker::runtime {
 namespace {
 
 std::string describe_all(const std::vector<Tensor>& tensors,
@@ -157,4 +156,4 @@ extern "C" Function* rankrun_load_function(const Program& program, const RankCon
                          context);
 }
 
-}  // namespace rankrun
+}  // namespace rankrun::worker::runtime

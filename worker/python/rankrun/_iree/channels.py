@@ -1,7 +1,7 @@
 """Feeds IREE's own collectives, which it runs with NCCL on CUDA.
 
 IREE asks an MPI library for the rank, the world size and NCCL's id. The libraries here are built
-from worker/python/iree_libraries. The dynamic linker gives them to IREE because they are already
+from the folder libraries. The dynamic linker gives them to IREE because they are already
 loaded under the names that it asks for.
 """
 

@@ -44,7 +44,7 @@ def make_device(driver_name: str) -> Any:
             return driver.create_device(devices[place % len(devices)]["device_id"])
     except Exception as error:
         message = f"IREE's driver {driver_name} has no device here: {status_of(error)}"
-        raise Error(Reason.DEVICE_ERROR, message) from None
+        raise Error(Reason.MISSING_RUNTIME, message) from None
 
 
 def map_module(instance: Any, path: str) -> Any:

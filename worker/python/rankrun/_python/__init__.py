@@ -4,12 +4,12 @@ import contextlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from typing import Any
 
 from rankrun._arrays import numpy_dtype
 from rankrun._python import ending, mpi
-from rankrun._python.results import encode, settle
+from rankrun._python.results import Yielded, encode, settle
 from rankrun._python.source import find_function, import_source
 from rankrun._runtime import Error, Function, Program, Reason
 
@@ -32,6 +32,17 @@ def _describe(argument: Any) -> str:
     return f"{argument.dtype} {argument.shape}" if is_tensor else type(argument).__name__
 
 
+def _run(coroutine: Coroutine[Any, Any, object]) -> object:
+    import asyncio
+
+    return asyncio.run(coroutine)
+
+
+async def _take_each(generator: AsyncIterator[object], take: Callable[[object], None]) -> None:
+    async for value in generator:
+        take(value)
+
+
 class PythonFunction(Function):
     def __init__(self, function: Callable[..., Any], program: Program) -> None:
         self._function = function
@@ -40,14 +51,14 @@ class PythonFunction(Function):
 
     def call(self, arguments: list[Any]) -> Sequence[object] | bytes:
         self._check(arguments)
-        returned = self._invoke(arguments)
+        returned = self._invoke(arguments, is_written=bool(self._program.output))
         if not self._program.output:
             settle(returned)
             return []
         return encode(returned, self._program)
 
     def bind(self, arguments: list[Any]) -> Callable[[], object]:
-        return lambda: settle(self._invoke(arguments))
+        return lambda: settle(self._invoke(arguments, is_written=False))
 
     def finish(self) -> None:
         ending.end_program()
@@ -67,15 +78,13 @@ class PythonFunction(Function):
                 f"({found or 'none'}): {error}",
             ) from None
 
-    def _invoke(self, arguments: list[Any]) -> object:
+    def _invoke(self, arguments: list[Any], *, is_written: bool) -> object:
         try:
             returned = self._function(*arguments)
             if inspect.iscoroutine(returned):
-                import asyncio
-
-                returned = asyncio.run(returned)
-            if inspect.isgenerator(returned):
-                returned = list(returned)
+                returned = _run(returned)
+            if inspect.isgenerator(returned) or inspect.isasyncgen(returned):
+                returned = self._exhaust(returned, is_written)
         except SystemExit as request:
             if request.code not in (0, None):
                 raise
@@ -84,3 +93,12 @@ class PythonFunction(Function):
             if os.getpid() != self._pid:
                 ending.end_child(sys.exception())
         return returned
+
+    def _exhaust(self, generator: Any, is_written: bool) -> object:
+        values: Yielded | list[object] = Yielded(self._program) if is_written else []
+        if inspect.isasyncgen(generator):
+            _run(_take_each(generator, values.append))
+        else:
+            for value in generator:
+                values.append(value)
+        return values.whole() if isinstance(values, Yielded) else values

@@ -1,4 +1,4 @@
-"""The end of a Python program, for a process that never leaves its interpreter."""
+"""The end of a rank's Python program, up to where the interpreter is finalised."""
 
 import atexit
 import contextlib
@@ -12,13 +12,14 @@ _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
 def end_program() -> None:
-    """Joins threads, runs exit handlers and flushes files, as a multiprocessing child does."""
+    """Joins threads, runs exit handlers and flushes files: finalising loses those in cycles."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     for candidate in gc.get_objects():
         if type(candidate) in _BUFFERED:
             with contextlib.suppress(OSError, ValueError):
                 candidate.flush()
+    gc.unfreeze()  # The modules that the zygote has imported may hold the function's objects.
 
 
 def end_child(error: BaseException | None) -> None:

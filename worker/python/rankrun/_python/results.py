@@ -5,8 +5,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rankrun._arrays import as_numpy, order_after
-from rankrun._runtime import Error, Program, Reason
+from rankrun._arrays import as_numpy, as_tensor, order_after
+from rankrun._runtime import DeviceArray, Error, Program, Reason
+
+
+class Yielded:
+    """What a generator yields, each value as it was then: the generator may go on to change it."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._lines: list[bytes] = []
+        self._tensors: list[DeviceArray] = []
+
+    def append(self, value: object) -> None:
+        if _ends_with(self._program, ".json", ".jsonl"):
+            self._lines.append(_json_line(value, self._program))
+            return
+        try:
+            tensor = as_tensor(value)
+        except Error as error:
+            raise Error(error.reason, f"result {len(self._tensors)}: {error}") from None
+        self._tensors.append(tensor.to_host() if tensor.device == "cuda" else tensor.copy())
+
+    def whole(self) -> Sequence[object] | bytes:
+        """The output's tensors, or its bytes."""
+        if _ends_with(self._program, ".json"):
+            return b"[%b]\n" % b", ".join(line[:-1] for line in self._lines)
+        return b"".join(self._lines) if _ends_with(self._program, ".jsonl") else self._tensors
 
 
 def encode(returned: object, program: Program) -> Sequence[object] | bytes:
@@ -15,10 +40,10 @@ def encode(returned: object, program: Program) -> Sequence[object] | bytes:
         return []
     if isinstance(returned, bytes | bytearray | memoryview):
         return bytes(returned)
-    if program.output.lower().endswith(".jsonl"):
+    if _ends_with(program, ".jsonl"):
         rows = _several(_plain(returned) if hasattr(returned, "__dlpack__") else returned)
         return b"".join(_json_line(row, program) for row in rows)
-    if program.output.lower().endswith(".json"):
+    if _ends_with(program, ".json"):
         return _json_line(returned, program)
     if isinstance(returned, dict | str):
         raise Error(
@@ -39,6 +64,10 @@ def settle(returned: object) -> None:
         elif id(value) not in seen:
             seen.add(id(value))
             pending.extend(value.values() if isinstance(value, dict) else value)
+
+
+def _ends_with(program: Program, *endings: str) -> bool:
+    return program.output.lower().endswith(endings)
 
 
 def _several(returned: object) -> Sequence[object]:

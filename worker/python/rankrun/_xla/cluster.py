@@ -71,8 +71,6 @@ def _choose_platform() -> None:
     jax.config.update("jax_platforms", "cuda,cpu" if rank.device == "cuda" else "cpu")
     if rank.device == "cuda":
         jax.config.update("jax_cuda_visible_devices", str(rank.ordinal))
-        # rankrun's tensors, and perhaps other ranks, are on this GPU too.
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def _start_backend() -> None:
@@ -88,7 +86,9 @@ def _start_backend() -> None:
     try:
         jax.local_devices(backend=device)
     except RuntimeError as error:
-        reason = reason_of(error, Reason.DEVICE_ERROR)
+        # The rank has bound its GPU, so there the fault is in JAX's libraries.
+        otherwise = Reason.MISSING_RUNTIME if device == "cuda" else Reason.SYSTEM_ERROR
+        reason = reason_of(error, otherwise)
         raise Error(reason, f"XLA cannot start on {device}: {error}") from error
 
 

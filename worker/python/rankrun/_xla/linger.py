@@ -42,6 +42,7 @@ def _accepted_on(port: int) -> list[int]:
 
 
 def _main(connections: list[int]) -> None:
+    Path("/proc/self/comm").write_text("rankrun-linger")  # See worker/rank/processes.h.
     sys.stdin.read()
     signal.alarm(_LINGER_SECONDS)
     for fd in connections:

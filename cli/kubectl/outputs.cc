@@ -1,0 +1,108 @@
+#include "cli/kubectl/outputs.h"
+
+#include <nlohmann/json.hpp>
+
+#include "common/api/status.h"
+#include "common/api/uris.h"
+#include "common/base/crypto.h"
+#include "data/storage/copy.h"
+#include "data/storage/network.h"
+#include "operator/kube/object.h"
+
+namespace rankrun::kubectl {
+namespace {
+
+constexpr uint64_t kMaxReportBytes = uint64_t{2} << 30;
+
+void add_outputs(const kube::Json& holder, std::vector<Output>& outputs) {
+  for (const kube::Json& output : kube::field(holder, {"outputs"})) {
+    if (output.at("checksum").at("algorithm") != storage::kChecksumAlgorithm) {
+      throw Error(Reason::BadInput, "its checksums are not {}", storage::kChecksumAlgorithm);
+    }
+    outputs.push_back({output.at("uri"), output.at("size"), output.at("checksum").at("value")});
+  }
+}
+
+void parse_report(ReportFile& report, console::ItemResults* items) try {
+  // Each item is dropped as soon as it is read: a million would not fit in memory as a tree.
+  const auto take_item = [&](int depth, kube::Json::parse_event_t event, const kube::Json& value) {
+    if (depth != 2 || event != kube::Json::parse_event_t::object_end ||
+        !value.contains("outcome")) {
+      return true;
+    }
+    add_outputs(value, report.outputs);
+    if (items != nullptr) console::add_item_result(value, *items);
+    return false;
+  };
+  const kube::Json json = kube::Json::parse(report.text, take_item);
+  if (json.at("formatVersion") != kReportFormat) {
+    throw Error(Reason::BadInput, "its formatVersion is not {}; use a later plugin", kReportFormat);
+  }
+  report.job_uid = json.at("job").at("uid");
+  add_outputs(json, report.outputs);
+} catch (const kube::Json::exception&) {
+  throw Error(Reason::BadInput, "it is not the report of a RankJob");
+}
+
+}  // namespace
+
+void heed(const std::stop_token& stop) {
+  if (stop.stop_requested()) throw Error(Reason::Interrupted, "interrupted");
+}
+
+ReportFile read_report(const std::string& uri, console::ItemResults* items) {
+  const auto source = storage::open(storage::from_here(uri));
+  ReportFile report;
+  try {
+    if (source->size() > kMaxReportBytes) {
+      throw Error(Reason::BadInput, "a report has at most {} GiB", kMaxReportBytes >> 30);
+    }
+    report.text.resize(source->size());
+    source->read(0, std::as_writable_bytes(std::span(report.text)));
+    parse_report(report, items);
+  } catch (const Error& error) {
+    throw error.within(storage::from_here(uri).redacted());
+  }
+  return report;
+}
+
+std::optional<std::string> later_failure(const std::string& report) {
+  const storage::Uri uri = storage::from_here(report + kFailureRecordEnding);
+  if (storage::version_of(uri).value_or("").empty()) return std::nullopt;
+  const auto source = storage::open(uri);
+  std::string text(std::min(source->size(), kMaxReportBytes), '\0');
+  source->read(0, std::as_writable_bytes(std::span(text)));
+  try {
+    const kube::Json record = kube::Json::parse(text);
+    return fmt::format("the job {} failed at {}, as {} tells: {}",
+                       kube::text(record, {"job", "name"}), kube::text(record, {"time"}),
+                       uri.redacted(), describe(record.at("failure").get<Failure>()));
+  } catch (const kube::Json::exception&) {
+    throw Error(Reason::BadInput, "{} is not the record of a failure", uri.redacted());
+  }
+}
+
+void download(const std::vector<Output>& outputs, const std::stop_token& stop) {
+  const storage::Writer writer{random_hex(16)};
+  std::vector<storage::Copy> copies(outputs.size());
+  storage::in_parallel(outputs.size(), [&](size_t i) {
+    const Output& output = outputs[i];
+    copies[i] = storage::stage_copy(storage::from_here(output.uri), storage::from_here(output.path),
+                                    writer, [&] { heed(stop); });
+    if (output.checksum.empty()) return;
+    if (copies[i].size != output.size || copies[i].checksum != output.checksum) {
+      throw Error(Reason::BadInput,
+                  "{} is not what the job wrote: it has {} bytes and the checksum {}, and the "
+                  "report says {} and {}",
+                  output.uri, copies[i].size, copies[i].checksum, output.size, output.checksum);
+    }
+  });
+  storage::in_parallel(copies.size(), [&](size_t i) { copies[i].staged->publish(); });
+}
+
+void save(const std::string& path, std::string_view text) {
+  const auto bytes = std::as_bytes(std::span(text));
+  storage::stage(storage::from_here(path), {&bytes, 1}, {random_hex(16)})->publish();
+}
+
+}  // namespace rankrun::kubectl

@@ -1,0 +1,187 @@
+#include "cli/rankrun/commands.h"
+
+#include <unistd.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <filesystem>
+#include <limits>
+#include <vector>
+
+#include "cli/console/command.h"
+#include "cli/console/junit.h"
+#include "cli/console/narrator.h"
+#include "cli/console/table.h"
+#include "cli/rankrun/launcher.h"
+#include "cli/rankrun/tensor_commands.h"
+#include "common/api/manifest.h"
+#include "common/api/uris.h"
+#include "common/base/crypto.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
+#include "common/base/plugin.h"
+#include "common/base/text.h"
+#include "data/storage/storage.h"
+#include "worker/output/checks.h"
+#include "worker/supervisor/zygote_process.h"
+
+namespace rankrun::cli {
+namespace {
+
+// To run_rank.py a brace is part of a file's name. It has no use for a single pattern.
+std::vector<std::string> shard_uris(std::vector<std::string> paths) {
+  if (paths.size() == 1 && paths.front().contains("{rank")) return paths;
+  for (std::string& path : paths) path = without_placeholders(path);
+  return paths;
+}
+
+// run_rank.py gives a function that takes no arguments an empty file on each rank.
+bool stand_for_no_arguments(const std::vector<std::string>& inputs, int ranks) {
+  return std::ssize(inputs) == ranks && std::ranges::all_of(inputs, [](const std::string& path) {
+           std::error_code ignored;
+           return std::filesystem::file_size(path, ignored) == 0;
+         });
+}
+
+namespace fs = std::filesystem;
+
+std::vector<Job> parse_file(const std::string& path) {
+  const std::string text = console::read_manifest_text(path);
+  try {
+    std::vector<Job> jobs = parse_manifest(text);
+    for (const Job& job : jobs) check_collisions(job, console::folder_of_manifest(path));
+    return jobs;
+  } catch (const Error& error) {
+    throw error.within(path);
+  }
+}
+
+// Says why, and returns no job, if the manifest is not valid.
+std::vector<Job> read_manifest(const std::string& path) try {
+  return parse_file(path);
+} catch (const Error& error) {
+  say("{}", error.what());
+  return {};
+}
+
+// Relative paths in the jobs start at `folder`.
+int run_jobs(std::vector<Job> jobs, const fs::path& folder, const RunOptions& options,
+             const std::string& manifest_path = "") {
+  try {
+    for (const Job& job : jobs) {
+      worker::output::check_aliases(job, folder,
+                                    {.manifest = manifest_path, .junit = options.junit_path});
+    }
+  } catch (const Error& error) {
+    say("{}", error.what());
+    return console::kInvalid;
+  }
+  std::optional<console::JunitFile> junit;
+  if (!options.junit_path.empty()) junit.emplace(options.junit_path);
+  fs::current_path(folder);
+  for (Job& job : jobs) {
+    if (job.name.empty()) job.name = generated_name(job, random_hex(3).substr(1));
+    if (job.spec.suspend) say("{}: spec.suspend has no effect on a local run", job.name);
+
+    const Fd entries = memory_file("");
+    const std::string path = fmt::format("/proc/{}/fd/{}", ::getpid(), entries.get());
+    console::Transcript transcript(group_size(job.spec));
+    const Status status = run_locally(job, junit || job.spec.benchmark ? path : "", transcript);
+    transcript.finish(job.name);
+    const console::ItemResults items =
+        console::read_item_results(read_file(path, std::numeric_limits<int64_t>::max()));
+    if (job.spec.benchmark && !items.empty()) console::print_ranking(items);
+    console::tell_outcome(job.name, transcript.abridged(status));
+    if (options.print_json) console::print_json(status);
+    if (junit) junit->add(job, status, items);
+    if (status.phase != Phase::Succeeded) return console::kFailed;
+  }
+  return console::kSucceeded;
+}
+
+}  // namespace
+
+Job job_of(const RunRankFlags& flags) try {
+  // run_rank.py takes a device's URI, and uses only the driver's name in it.
+  const std::string driver = flags.driver.substr(0, flags.driver.find(':'));
+  const int ranks = flags.ranks.value_or(static_cast<int>(flags.inputs.size()));
+  Json spec = {{"module", without_placeholders(flags.module_filepath)},
+               {"runtime", "iree"},
+               {"function", flags.function},
+               {"iree", {{"driver", driver}}},
+               {"device", driver == "cuda" ? "cuda" : "cpu"},
+               {"ranks", ranks},
+               {"outputs", shard_uris(flags.outputs)}};
+  if (!stand_for_no_arguments(flags.inputs, ranks)) spec["inputs"] = shard_uris(flags.inputs);
+  const Json job = {{"apiVersion", kApiVersion},
+                    {"kind", kKind},
+                    {"metadata", {{"name", "run"}}},
+                    {"spec", spec}};
+  return parse_manifest(job.dump()).front();
+} catch (const Json::type_error&) {
+  throw Error(Reason::InvalidSpec, "names must be valid UTF-8");
+}
+
+int run_command(const std::string& manifest_path, const RunOptions& options) {
+  std::vector<Job> jobs = read_manifest(manifest_path);
+  return jobs.empty() ? console::kInvalid
+                      : run_jobs(std::move(jobs), console::folder_of_manifest(manifest_path),
+                                 options, manifest_path);
+}
+
+int run_command(const RunRankFlags& flags, const RunOptions& options) {
+  Job job;
+  try {
+    job = job_of(flags);
+    check_collisions(job, fs::current_path().string());
+  } catch (const Error& error) {
+    say("the flags make an invalid job: {}", error.what());
+    return console::kInvalid;
+  }
+  return run_jobs({job}, fs::current_path(), options);
+}
+
+int copy_worker_command(const std::string& destination) {
+  namespace fs = std::filesystem;
+  fs::copy(fs::path(library_folder()).parent_path(), destination,
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  return console::kSucceeded;
+}
+
+int put_command(const std::string& file, const std::string& uri) try {
+  const std::string text = read_file(file, std::numeric_limits<int64_t>::max());
+  const auto bytes = std::as_bytes(std::span(text));
+  storage::stage(storage::from_here(uri), {&bytes, 1}, {random_hex(16)})->publish();
+  return console::kSucceeded;
+} catch (const Error& error) {
+  throw error.within("the failure is not recorded");
+}
+
+int plan_command(const std::string& manifest_path) {
+  std::vector<Job> jobs = read_manifest(manifest_path);
+  if (jobs.empty()) return console::kInvalid;
+  fs::current_path(console::folder_of_manifest(manifest_path));
+  bool is_sound = true;
+  for (Job& job : jobs) {
+    if (job.name.empty()) job.name = generated_name(job, "xxxxx");
+    is_sound &= print_plan(job);
+  }
+  return is_sound ? console::kSucceeded : console::kFailed;
+}
+
+int validate_command(const std::string& manifest_path) {
+  const std::vector<Job> jobs = read_manifest(manifest_path);
+  for (const Job& job : jobs) {
+    fmt::print("{} is valid: {} in {}\n", job.name.empty() ? job.generate_name : job.name,
+               counted(job.spec.ranks, "rank"), counted(pod_count(job.spec), "pod"));
+  }
+  return jobs.empty() ? console::kInvalid : console::kSucceeded;
+}
+
+int compile_command(std::vector<std::string> arguments) {
+  const std::string python = worker::supervisor::find_python(own_environment());
+  arguments.insert(arguments.begin(), {python, library_folder() + "/python/rankrun_compile.py"});
+  return checked(::execv(python.c_str(), c_strings(arguments).data()), "run " + python);
+}
+
+}  // namespace rankrun::cli

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/console/command.h"
+#include "common/api/job.h"
+
+namespace rankrun::cli {
+
+// The flags of `mpirun -n N python run_rank.py`, with which IREE runs its tests of collectives.
+struct RunRankFlags {
+  std::optional<int> ranks;  // Unset, a rank for each input.
+  std::string driver = "local-task";
+  std::string module_filepath;
+  std::string function = "main";
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+// The job that the flags stand for. Throws InvalidSpec, as its manifest would.
+Job job_of(const RunRankFlags& flags);
+
+// The commands of `rankrun`. Each returns the program's exit code.
+
+struct RunOptions {
+  bool print_json = false;
+  std::string junit_path;
+};
+
+// Runs the manifest's jobs one after another, until one fails. The path "-" is standard input.
+int run_command(const std::string& manifest_path, const RunOptions& options);
+
+int run_command(const RunRankFlags& flags, const RunOptions& options);
+
+int validate_command(const std::string& manifest_path);
+int plan_command(const std::string& manifest_path);
+
+// For the init container that brings the worker to a user's image. The worker's image has no cp.
+int copy_worker_command(const std::string& destination);
+
+// For a supervisor that records its job's failure.
+int put_command(const std::string& file, const std::string& uri);
+
+// Becomes the Python program that compiles, in the interpreter that a job would get.
+int compile_command(std::vector<std::string> arguments);
+
+// Prints the job's mesh, and each rank's slice of each tensor. It reads only the files' headers;
+// relative paths start at the working folder. Returns false, having said why, if one is unusable.
+bool print_plan(const Job& job);
+
+}  // namespace rankrun::cli

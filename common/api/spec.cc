@@ -1,0 +1,53 @@
+#include "common/api/spec.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/api/sharding.h"
+#include "common/api/uri_syntax.h"
+#include "common/base/text.h"
+
+namespace rankrun::inline api {
+
+const RuntimeInfo& runtime_named(std::string_view name) {
+  return kRuntimes.at(std::ranges::find(kRuntimes, name, &RuntimeInfo::name) - kRuntimes.begin());
+}
+
+std::string_view name_of(DeviceKind device) { return device == DeviceKind::Cuda ? "cuda" : "cpu"; }
+
+Mesh mesh_of(const Spec& spec) { return spec.mesh.value_or(Mesh{{"ranks"}, {group_size(spec)}}); }
+
+int pod_count(Layout layout) { return pod_of_rank(layout, layout.ranks - 1) + 1; }
+
+int pod_of_rank(Layout layout, int rank) { return rank / layout.ranks_per_pod; }
+
+RankRange ranks_of_pod(Layout layout, int pod_index) {
+  const int first = pod_index * layout.ranks_per_pod;
+  return {first, std::min(layout.ranks_per_pod, layout.ranks - first)};
+}
+
+int group_size(Layout layout) { return layout.ranks_per_group; }
+
+int group_count(Layout layout) { return layout.ranks / group_size(layout); }
+
+RankRange ranks_of_group_in_pod(Layout layout, int group, int pod_index) {
+  const RankRange pod = ranks_of_pod(layout, pod_index);
+  const int first = std::max(pod.first, group * group_size(layout));
+  return {first, std::min(pod.first + pod.count, (group + 1) * group_size(layout)) - first};
+}
+
+std::string item_name(const Items& items, int index) {
+  return items.names.empty() ? std::to_string(index) : items.names.at(index);
+}
+
+std::string_view name_of(PlainValue::Kind kind) {
+  return std::array{"int", "float", "bool", "string", "json"}.at(std::to_underlying(kind));
+}
+
+FileFormat format_of(std::string_view uri) {
+  const std::string path = lower(split_uri(uri).path);
+  if (path.ends_with(".npz")) return FileFormat::Npz;
+  return path.ends_with(".safetensors") ? FileFormat::Safetensors : FileFormat::Npy;
+}
+
+}  // namespace rankrun::inline api

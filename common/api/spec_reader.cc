@@ -1,0 +1,269 @@
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <set>
+
+#include "common/api/limits.h"
+#include "common/api/reader.h"
+#include "common/api/uri_syntax.h"
+#include "common/api/uris.h"
+#include "common/base/text.h"
+
+namespace rankrun::inline api {
+namespace {
+
+std::string read_uri(const Field& field, const UriScope& scope) {
+  std::string uri = field.text(kMaxUriLength);
+  std::string expanded;
+  try {
+    const UriTemplate parts(uri);
+    if (parts.has_item() && !scope.longest_item) {
+      throw Error(Reason::InvalidSpec, "uses {{item}}, but the job has no items");
+    }
+    expanded = parts.expand(scope.job_name, scope.last_rank, scope.longest_item.value_or(""));
+    check_uri(expanded);
+  } catch (const Error& error) {
+    field.refuse("{}", error.what());
+  }
+  if (expanded.size() > kMaxUriLength) {
+    field.refuse("may not be more than {} bytes with its placeholders filled in", kMaxUriLength);
+  }
+  return uri;
+}
+
+std::string read_item_name(const Field& field) {
+  std::string name = field.text(kMaxItemNameLength);
+  const std::string padded = '/' + name + '/';
+  if (padded.contains("//") || padded.contains("/./") || padded.contains("/../")) {
+    field.refuse("must be a name within its folder: no part between slashes may be empty, . or ..");
+  }
+  if (visible(name) != name || name.find_first_of("\n\t\\") != std::string::npos) {
+    field.refuse("must not hold a control character or a backslash");
+  }
+  return name;
+}
+
+double read_tolerance(const Field& field) {
+  if (field.number() < 0) field.refuse("must be at least 0");
+  return field.number();
+}
+
+std::vector<EnvVar> read_env(const Field& field) {
+  std::vector<EnvVar> env;
+  for (const Field& item : field.items(kMaxEnvVars)) {
+    item.allow_only({"name", "value"});
+    EnvVar var{.name = item["name"].text(kMaxEnvNameLength)};
+    const auto allowed = [](char c) { return c >= ' ' && c <= '~' && c != '='; };
+    if (var.name.empty() || !std::ranges::all_of(var.name, allowed)) {
+      item["name"].refuse("must be printable ASCII without \"=\", and not empty");
+    }
+    if (std::ranges::contains(env, var.name, &EnvVar::name)) {
+      item.refuse("duplicate name {}", in_quotes(var.name));
+    }
+    if (const Field value = item["value"]) var.value = read_c_text(value, kMaxEnvValueLength);
+    env.push_back(std::move(var));
+  }
+  return env;
+}
+
+std::string read_pod_template(const Field& field) {
+  field.allow_only({"metadata", "spec"});
+  for (const std::string& key : field.keys()) field[key].keys();  // Each must be an object.
+  return field.json_text();
+}
+
+Scheduling read_scheduling(const Field& field) {
+  field.allow_only({"scheduler", "queue", "placementTimeoutSeconds"});
+  Scheduling scheduling;
+  if (const Field scheduler = field["scheduler"]) {
+    const std::vector<std::string> names{"volcano", "coscheduling", "native"};  // As GangScheduler.
+    const auto name = std::ranges::find(names, scheduler.one_of(names));
+    scheduling.scheduler = static_cast<GangScheduler>(name - names.begin());
+  }
+  if (const Field queue = field["queue"]) {
+    scheduling.queue = queue.text(kMaxStatusNameBytes);
+    if (scheduling.scheduler != GangScheduler::Volcano) {
+      queue.refuse("needs scheduler: volcano; Kueue goes by the label kueue.x-k8s.io/queue-name");
+    }
+  }
+  if (const Field seconds = field["placementTimeoutSeconds"]) {
+    scheduling.placement_timeout_seconds = seconds.integer(0, kMaxSeconds);
+  }
+  return scheduling;
+}
+
+void read_ranks(const Field& field, Spec& spec) {
+  if (const Field ranks = field["ranks"]) spec.ranks = ranks.integer(1, kMaxRanks);
+  if (const Field each = field["ranksPerPod"]) spec.ranks_per_pod = each.integer(1, kMaxRanks);
+  if (pod_count(spec) > kMaxPods) {
+    field["ranks"].refuse("needs {} pods, and a job has at most {} pods; raise ranksPerPod",
+                          pod_count(spec), kMaxPods);
+  }
+  if (const Field device = field["device"]) {
+    spec.device = device.one_of({"cpu", "cuda"}) == "cuda" ? DeviceKind::Cuda : DeviceKind::Cpu;
+  }
+}
+
+std::string longest_name(const Items& items) {
+  if (items.names.empty()) return item_name(items, items.count - 1);
+  return std::ranges::max(items.names, {}, &std::string::size);
+}
+
+std::string read_report(const Field& field, const UriScope& scope) {
+  std::string uri = read_shared_uri(field, scope);
+  if (has_item(uri)) field.refuse("is one for the whole job, so cannot use {{item}}");
+  if (scope.longest_item && split_uri(uri).scheme == Scheme::Http) {
+    field.refuse("has the record of finished items beside it, so needs s3:// or a volume");
+  }
+  return uri;
+}
+
+void read_lifetime(const Field& field, Spec& spec) {
+  if (const Field limit = field["backoffLimit"]) spec.backoff_limit = limit.integer(0, INT32_MAX);
+  if (const Field seconds = field["startDeadlineSeconds"]) {
+    spec.start_deadline_seconds = seconds.integer(1, kMaxSeconds);
+  }
+  if (const Field seconds = field["activeDeadlineSeconds"]) {
+    spec.active_deadline_seconds = seconds.integer(1, kMaxSeconds);
+  }
+  if (const Field seconds = field["ttlSecondsAfterFinished"]) {
+    spec.ttl_seconds_after_finished = seconds.integer(0, kMaxSeconds);
+  }
+  if (const Field seconds = field["stallTimeoutSeconds"]) {
+    spec.stall_timeout_seconds = seconds.integer(1, kMaxSeconds);
+  }
+  if (const Field suspend = field["suspend"]) spec.suspend = suspend.boolean();
+}
+
+}  // namespace
+
+std::string read_c_text(const Field& field, size_t max_length) {
+  std::string text = field.text(max_length);
+  if (text.contains('\0')) field.refuse("must not hold a NUL character");
+  return text;
+}
+
+std::vector<std::string> read_shard_uris(const Field& field, const UriScope& scope) {
+  std::vector<std::string> uris;
+  if (!field) return uris;
+  for (const Field& item : field.items(kMaxUrisPerList)) uris.push_back(read_uri(item, scope));
+  const int ranks = scope.last_rank + 1;
+  if (std::ssize(uris) != ranks && !(uris.size() == 1 && UriTemplate(uris[0]).has_rank())) {
+    field.refuse("has {} for {}{}; give one URI for each rank, or one URI with {{rank}}",
+                 counted(std::ssize(uris), "URI"), counted(ranks, "rank"),
+                 scope.longest_item ? " in each group" : "");
+  }
+  return uris;
+}
+
+std::string read_shared_uri(const Field& field, const UriScope& scope) {
+  std::string uri = read_uri(field, scope);
+  if (UriTemplate(uri).has_rank()) field.refuse("is one for the whole job, so cannot use {{rank}}");
+  return uri;
+}
+
+void require_item(const Field& field, const UriScope& scope) {
+  if (scope.longest_item && !UriTemplate(field.text()).has_item()) {
+    field.refuse("must hold {{item}}, or the items would write to the same place");
+  }
+}
+
+Items read_items(const Field& field, int ranks) {
+  field.allow_only({"count", "names", "ranksEach", "timeoutSeconds", "maxFailed"});
+  if (static_cast<bool>(field["count"]) == static_cast<bool>(field["names"])) {
+    field.refuse("must have exactly one of count and names");
+  }
+  Items items;
+  std::set<std::string> seen;
+  for (const Field& entry : field["names"].items(kMaxItemNames)) {
+    const std::string& name = items.names.emplace_back(read_item_name(entry));
+    if (!seen.insert(name).second) entry.refuse("duplicate name {}", in_quotes(name));
+  }
+  items.count = field["count"] ? field["count"].integer(1, kMaxItems) : std::ssize(items.names);
+  if (items.count == 0) field["names"].refuse("must name at least one item");
+  if (const Field each = field["ranksEach"]) {
+    items.ranks_each = each.integer(1, kMaxRanks);
+    if (ranks % items.ranks_each != 0) each.refuse("must divide the job's ranks, {}", ranks);
+  }
+  if (const Field seconds = field["timeoutSeconds"]) {
+    items.timeout_seconds = seconds.integer(1, kMaxSeconds);
+  }
+  if (const Field most = field["maxFailed"]) items.max_failed = most.integer(0, kMaxItems);
+  return items;
+}
+
+Expect read_expect(const Field& field, const UriScope& scope) {
+  field.allow_only({"outputs", "rtol", "atol"});
+  if (!field["outputs"]) field["outputs"].refuse("is required");
+  Expect expect{.outputs = read_shard_uris(field["outputs"], scope)};
+  if (field["rtol"]) expect.rtol = read_tolerance(field["rtol"]);
+  if (field["atol"]) expect.atol = read_tolerance(field["atol"]);
+  return expect;
+}
+
+void encode_items(const Spec& spec, Json& json) {
+  if (const auto& items = spec.items) {
+    Json& entry =
+        json["items"] = {{"ranksEach", items->ranks_each}, {"maxFailed", items->max_failed}};
+    if (items->names.empty()) entry["count"] = items->count;
+    if (!items->names.empty()) entry["names"] = items->names;
+    if (items->timeout_seconds) entry["timeoutSeconds"] = *items->timeout_seconds;
+  }
+  if (const auto& expect = spec.expect) {
+    json["expect"] = {{"outputs", expect->outputs}, {"rtol", expect->rtol}, {"atol", expect->atol}};
+  }
+}
+
+Spec read_spec(const Field& field, std::string_view job_name) {
+  if (!field) field.refuse("is required");
+  field.allow_only({"module",
+                    "moduleSha256",
+                    "runtime",
+                    "function",
+                    "command",
+                    "files",
+                    "iree",
+                    "benchmark",
+                    "ranks",
+                    "ranksPerPod",
+                    "device",
+                    "inputs",
+                    "outputs",
+                    "mesh",
+                    "arguments",
+                    "results",
+                    "opaqueDtype",
+                    "expect",
+                    "items",
+                    "report",
+                    "env",
+                    "backoffLimit",
+                    "startDeadlineSeconds",
+                    "activeDeadlineSeconds",
+                    "ttlSecondsAfterFinished",
+                    "stallTimeoutSeconds",
+                    "suspend",
+                    "scheduling",
+                    "podTemplate"});
+  Spec spec;
+  read_ranks(field, spec);
+  if (const Field items = field["items"]) spec.items = read_items(items, spec.ranks);
+  const UriScope scope{job_name, group_size(spec) - 1, spec.items.transform(longest_name)};
+  read_program(field, scope, spec);
+  spec.inputs = read_shard_uris(field["inputs"], scope);
+  spec.outputs = read_shard_uris(field["outputs"], scope);
+  for (const Field& output : field["outputs"].items()) require_item(output, scope);
+  read_sharding(field, scope, spec);
+  if (const Field dtype = field["opaqueDtype"]) {
+    spec.opaque_dtype = dtype.one_of({kOpaqueDTypeNames.begin(), kOpaqueDTypeNames.end()});
+  }
+  if (const Field expect = field["expect"]) spec.expect = read_expect(expect, scope);
+  if (const Field report = field["report"]) spec.report = read_report(report, scope);
+  spec.env = read_env(field["env"]);
+  read_lifetime(field, spec);
+  spec.scheduling = read_scheduling(field["scheduling"]);
+  if (const Field pod = field["podTemplate"]) spec.pod_template = read_pod_template(pod);
+  return spec;
+}
+
+}  // namespace rankrun::inline api

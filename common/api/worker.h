@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/api/json.h"
+
+namespace rankrun::inline api {
+
+// Every secret derives from the installation key, so the operator stores none for a job.
+
+// Shared by all of a job's pods. It signs their requests and never crosses the network.
+std::string job_token(std::string_view installation_key, std::string_view job_uid);
+
+// Known to the operator and to one attempt's coordinator.
+std::string attempt_key(std::string_view installation_key, std::string_view job_uid, int attempt);
+
+// The operator's word that this pod holds this index in the attempt. A superseded pod gets none.
+std::string pod_ticket(std::string_view attempt_key, int pod_index, std::string_view pod_uid);
+
+// Where a supervisor serves {"ranks": [RankView, ...]}. A worker that ends leaves the same key in
+// its termination message.
+inline constexpr const char* kRanksPath = "/ranks";
+
+// While a job with items runs, the termination message has this key: the indices of those that the
+// pod is computing.
+inline constexpr const char* kRunningItemsKey = "items";
+
+// What a supervisor knows of one of its ranks.
+struct RankView {
+  int rank = 0;        // Among all of the job's.
+  std::string device;  // Empty until it is bound.
+  std::string stage;   // The last, if the rank does not run.
+  double seconds = 0;  // In that stage, if it runs.
+  bool runs = false;
+};
+
+void to_json(Json& json, const RankView& view);
+void from_json(const Json& json, RankView& view);
+
+}  // namespace rankrun::inline api
+
+namespace rankrun::inline api::worker_env {
+
+// The variables that tell `rankrun worker` who it is. The pod builder and `rankrun run` set them.
+
+inline constexpr const char* kJobFile = "RANKRUN_JOB_FILE";  // Holds encode_worker_job().
+inline constexpr const char* kToken = "RANKRUN_TOKEN";
+inline constexpr const char* kOperator = "RANKRUN_OPERATOR";  // "host:port"
+inline constexpr const char* kPodIndex = "RANKRUN_POD_INDEX";
+inline constexpr const char* kPodName = "RANKRUN_POD_NAME";
+inline constexpr const char* kPodUid = "RANKRUN_POD_UID";
+inline constexpr const char* kPodIp = "RANKRUN_POD_IP";
+inline constexpr const char* kNodeName = "RANKRUN_NODE_NAME";
+inline constexpr const char* kWorkFolder = "RANKRUN_WORK_DIR";  // Writable, and this pod's alone.
+
+// The pod's CPU limit, or else its request, rounded up; 0 with neither. A local run sets none.
+inline constexpr const char* kPodCpus = "RANKRUN_POD_CPUS";
+
+// Where the supervisor serves its metrics. Unset, it serves none.
+inline constexpr const char* kMetricsPort = "RANKRUN_METRICS_PORT";
+
+// A file that gets a Failure as JSON if the worker ends with one: the termination message.
+inline constexpr const char* kFailureFile = "RANKRUN_FAILURE_FILE";
+
+// A local run may name a file that gets a copy of each entry of the record of items.
+inline constexpr const char* kItemsFile = "RANKRUN_ITEMS_FILE";
+
+}  // namespace rankrun::inline api::worker_env

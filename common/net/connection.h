@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "common/base/fd.h"
+#include "common/net/event_loop.h"
+
+namespace rankrun::net {
+
+// A socket or pipe on an event loop. It never blocks, and it may be destroyed in its own callbacks.
+class Connection {
+ public:
+  // Takes one unit off the front of the bytes that have arrived, or leaves them if it needs more.
+  // If it throws, the connection closes.
+  using Reader = std::function<void(std::string_view& bytes)>;
+
+  // Called once, with the cause, unless the connection is destroyed first.
+  using OnClose = std::function<void(const std::string& why)>;
+
+  Connection(EventLoop& loop, Fd fd, Reader reader, OnClose on_close);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  // Queue bytes for a socket. They are dropped if it is closed. Many connections can share them.
+  void send(std::shared_ptr<const std::string> bytes);
+  void send(std::string bytes);
+
+  // Reads what has arrived, without waiting for the loop.
+  void drain();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace rankrun::net

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "data/storage/storage.h"
+
+namespace rankrun::storage {
+
+inline constexpr std::string_view kChecksumAlgorithm = "CRC64NVME";
+
+// Of the pieces joined.
+uint64_t crc_of(Pieces pieces);
+
+// Of two runs of bytes, one after the other.
+uint64_t join_crcs(uint64_t first, uint64_t second, uint64_t second_size);
+
+// As 16 hexadecimal digits.
+std::string checksum(uint64_t crc);
+inline std::string checksum(Pieces pieces) { return checksum(crc_of(pieces)); }
+
+struct Copy {
+  std::unique_ptr<Staged> staged;
+  uint64_t size = 0;
+  std::string checksum;
+};
+
+// Stages a copy of an object at a file's or an S3 URI, with only a few parts in memory at a time.
+// `between_parts` may throw to end it, and is called from several threads.
+Copy stage_copy(const Uri& from, const Uri& to, const Writer& writer,
+                const std::function<void()>& between_parts);
+
+}  // namespace rankrun::storage

@@ -1,0 +1,178 @@
+#include "worker/coordinator/coordinator.h"
+
+namespace rankrun::worker::coordinator {
+namespace {
+
+constexpr int kTicksUntilLate = 5;
+constexpr size_t kMostLatePods = 16;
+
+}  // namespace
+
+Coordinator::Coordinator(Rules rules, Effects& effects)
+    : rules_(std::move(rules)),
+      effects_(effects),
+      members_(pod_count(rules_.layout)),
+      staging_(members_.size()),
+      silent_ticks_(members_.size()) {}
+
+void Coordinator::on_join(const Member& member) {
+  if (state_ != State::Running) throw Error(Reason::SystemError, "the attempt has ended");
+  std::optional<Member>& seat = members_.at(member.pod_index);
+  if (seat) throw Error(Reason::SystemError, "pod {} has already joined", member.pod_index);
+  seat = member;
+  owing_lines_.insert(member.pod_index);
+}
+
+void Coordinator::on_message(int pod_index, const FromPod& message) {
+  silent_ticks_.at(pod_index) = 0;
+  if (state_ != State::Running && !std::holds_alternative<Lines>(message)) return;
+  match(
+      message, [](const Beat&) {},
+      [&](const Staging& staging) { keep_staging(pod_index, staging); },
+      [&](const Leaving& leaving) {
+        if (!leaver_) leaver_ = {leaving.failure, pod_index};
+      },
+      [&](const Failed& failed) { on_failure({failed.failure, pod_index}); },
+      [&](const Lines& lines) {
+        last_lines_.insert(lines.by_rank.begin(), lines.by_rank.end());
+        owing_lines_.erase(pod_index);
+      },
+      [&](const FromGroup& from) {
+        // While a pod leaves, a rank's failure is neither its own fault nor its item's.
+        if (leaver_ && std::holds_alternative<Failed>(from.news)) return on_failure(*leaver_);
+        dispatcher_.on_group(pod_index, from);
+      },
+      [&](const RecorderNews& news) { dispatcher_.on_recorder(news); });
+}
+
+void Coordinator::on_met() {
+  has_met_ = true;
+  effects_.tell_operator({.milestone = Milestone::Met});
+}
+
+void Coordinator::on_published(const Summary& summary) {
+  state_ = State::Ending;
+  last_word_.failure = summary.failure;
+  effects_.tell_operator({.milestone = summary.failure ? Milestone::Rejected : Milestone::Succeeded,
+                          .timings = summary.timings,
+                          .report = summary.report,
+                          .failure = summary.failure ? summary.failure : dispatcher_.last_failure(),
+                          .benchmark = summary.benchmark,
+                          .items = summary.items,
+                          .bad_pods = nodes_of(dispatcher_.bad_gpus())});
+}
+
+void Coordinator::on_verdict(Milestone milestone, Verdict verdict) {
+  if (milestone == Milestone::Waiting || milestone == Milestone::Items) is_asking_ = false;
+  const bool is_published = milestone == Milestone::Succeeded || milestone == Milestone::Rejected;
+  const bool is_outcome = is_published || milestone == Milestone::Failed;
+  if (!is_outcome && state_ != State::Running) return;
+
+  if (verdict == Verdict::Stop && milestone != Milestone::Failed) {
+    broadcast(End{});
+  } else if (is_published) {
+    broadcast(last_word_);
+  } else if (milestone == Milestone::Met || milestone == Milestone::Staged) {
+    dispatcher_.on_granted(milestone);
+  }
+  if (is_outcome || verdict == Verdict::Stop) state_ = State::Finished;
+}
+
+void Coordinator::on_tick(bool minds_silence) {
+  broadcast(Beat{});
+  for (int pod = 0; pod < std::ssize(members_); ++pod) {
+    if (members_[pod] && minds_silence && ++silent_ticks_[pod] == kSilentTicks) {
+      on_lost(pod, fmt::format("it has been silent for {} s", kSilentTicks));
+    }
+  }
+  ++ticks_;
+  if (state_ != State::Running) return;
+  if (!has_met_) return report_waiting();
+  dispatcher_.on_tick();
+  if (state_ != State::Running) return;
+  report_stall();
+  report_items();
+}
+
+void Coordinator::report_stall() {
+  std::optional<Blame> stall = dispatcher_.long_wait();
+  if (std::exchange(is_stalled_, stall.has_value()) == stall.has_value()) return;
+  Progress progress{.milestone = Milestone::Stalled};
+  if (stall) progress.failure = stall->failure;
+  if (stall && stall->failure.rank) {
+    progress.failure->pod = members_[stall->pod_index]->pod_name;
+    progress.failure->node = members_[stall->pod_index]->node;
+  }
+  effects_.tell_operator(std::move(progress));
+}
+
+void Coordinator::report_items() {
+  const std::vector<int>& bad_gpus = dispatcher_.bad_gpus();
+  const bool has_news = dispatcher_.counts() != told_counts_ || bad_gpus.size() != told_bad_gpus_;
+  if (!has_news || std::exchange(is_asking_, true)) return;
+  told_counts_ = dispatcher_.counts();
+  told_bad_gpus_ = bad_gpus.size();
+  effects_.tell_operator({.milestone = Milestone::Items,
+                          .failure = dispatcher_.last_failure(),
+                          .items = told_counts_,
+                          .bad_pods = nodes_of(bad_gpus)});
+}
+
+// A pod that dies cannot clean up. Pod 0 does that for the others, and pod 1 for pod 0.
+void Coordinator::keep_staging(int pod_index, const Staging& staging) {
+  if (pod_index != 0) {
+    staging_[pod_index].push_back(staging);
+  } else if (members_.size() > 1) {
+    effects_.send({1, 1}, staging);
+  }
+}
+
+// Nothing else would tell the pods that the one they wait for has been given up.
+void Coordinator::report_waiting() {
+  if (std::exchange(is_asking_, true)) return;
+  Progress progress{.milestone = Milestone::Waiting};
+  const std::set<int> awaited = dispatcher_.late_pods();
+  for (int pod = 0; ticks_ >= kTicksUntilLate && pod < std::ssize(members_); ++pod) {
+    const bool is_late = !members_[pod] || awaited.contains(pod);
+    if (is_late && progress.absent_pods.size() < kMostLatePods) progress.absent_pods.push_back(pod);
+  }
+  effects_.tell_operator(std::move(progress));
+}
+
+void Coordinator::on_lost(int pod_index, const std::string& why) {
+  const Member& member = *members_.at(pod_index);
+  owing_lines_.erase(pod_index);
+  on_failure({{.reason = Reason::PodLost,
+               .message = fmt::format("the coordinator lost pod {}: {}", pod_index, why),
+               .pod = member.pod_name,
+               .node = member.node},
+              pod_index});
+}
+
+void Coordinator::on_no_cause(int group) {
+  if (state_ == State::Running) dispatcher_.on_no_cause(group);
+}
+
+void Coordinator::on_failure(const Blame& blame) {
+  if (state_ != State::Running) return;
+  state_ = State::Ending;
+  const auto& [failure, pod_index, bad_gpus] = leaver_ ? *leaver_ : blame;
+  Progress progress{.milestone = Milestone::Failed,
+                    .failure = failure,
+                    .bad_pods = nodes_of(bad_gpus),
+                    .has_no_gpu = std::ssize(bad_gpus) == rules_.layout.ranks};
+  if (failure.reason == Reason::PodLost) {
+    progress.absent_pods = {pod_index};
+    for (const Staging& staging : staging_[pod_index]) effects_.send({0, 1}, staging);
+  }
+  effects_.tell_operator(std::move(progress));
+  broadcast(End{.failure = failure});
+}
+
+std::map<int, std::string> Coordinator::nodes_of(const std::vector<int>& pods) const {
+  std::map<int, std::string> nodes;
+  for (const int pod : pods) nodes[pod] = members_.at(pod).value().node;
+  return nodes;
+}
+
+}  // namespace rankrun::worker::coordinator

@@ -1,1 +1,0 @@
-rankrun_library(meters SOURCES meters.cc PUBLIC rankrun_base)

@@ -1,0 +1,284 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "common/api/status.h"
+#include "worker/protocol/placement.h"
+#include "worker/protocol/standing.h"
+
+// What the worker's processes say to each other. Each direction of each link is a variant, at the
+// end of this file. To add a message, write its struct and name it in the variant: the compiler
+// then shows the match() that lacks it. A change between pods raises kProtocol in
+// coordinator/admission.cc and in operator/controller/names.h.
+namespace rankrun::worker::inline protocol {
+
+// An entry of a group's store. Others can get it after the next barrier.
+struct Put {
+  std::string key;
+  std::string value;
+};
+
+struct Entries {
+  std::vector<Put> all;  // Those that were put since the last barrier.
+};
+
+struct Get {
+  std::string key;
+};
+
+struct Value {
+  std::optional<std::string> bytes;
+};
+
+// The barriers, by what the coordinator does once every rank of the group has arrived.
+enum class Barrier : uint8_t {
+  Plain,
+  Mpi,     // The same, for a command's MPI.
+  Bound,   // Fails the group if a rank could not bind its device.
+  Met,     // Tells the operator.
+  Next,    // Answers with a Turn.
+  Gather,  // Checks that all made the same collective calls, and hands their parts to rank 0.
+  Commit,  // Releases only with the operator's grant to publish.
+  Done,    // Ends the session, and with a summary completes the job.
+};
+
+// What the operator learns of a job that has published its report.
+struct Summary {
+  Timings timings;
+  std::string report;
+  std::optional<BenchmarkResult> benchmark;
+  std::optional<ItemCounts> items;
+  std::optional<Failure> failure;  // Why the job fails all the same.
+};
+
+// From one rank, or from a pod for all of its ranks.
+struct Arrive {
+  Barrier barrier = Barrier::Plain;
+  std::vector<std::string> parts;  // At Gather: one from each rank.
+  std::vector<Failure> unbound;    // At Bound.
+  std::optional<Summary> summary;  // At Done.
+};
+
+struct Release {
+  std::vector<std::string> parts;  // After Gather, for rank 0: every rank's.
+};
+
+// What any of an attempt's processes needs of its claim (output/claim.h).
+struct Lease {
+  std::string marker;  // Its URI. Empty if the job has no place for a claim.
+  // Other jobs' UIDs, each with the attempt that would come next.
+  std::vector<std::pair<std::string, int>> ousted;
+};
+
+// Which call a group serves next.
+struct Turn {
+  std::optional<int> item;  // With none, the session ends. A job without items has only 0.
+  std::optional<int> next;  // Worth fetching, though another group may get it.
+  bool is_last = false;     // The session ends after it, without asking again.
+  Lease lease;              // With items.
+};
+
+// What becomes of a claim if the attempt fails.
+enum class ClaimFate : uint8_t {
+  Removed,
+  Idle,  // Anyone may take it at once, and the next attempt can tell whether anyone has.
+  Left,  // Some pod may still publish, so whoever comes next must oust it.
+};
+
+// Something in storage to clean up if the attempt fails. A later one for the URI replaces it.
+struct Staging {
+  std::string uri;
+  std::optional<std::string> handle;  // None until it is known. Empty if nothing is to discard.
+  std::optional<ClaimFate> fate;      // If the URI is a claim's.
+};
+
+// A rank's GPU, and memory_errors() as it binds.
+struct Gpu {
+  std::string uuid;
+  uint64_t memory_errors = 0;
+};
+
+// How far one rank's own code has come in MPI, since the group last gathered.
+struct MpiUse {
+  int rank = 0;
+  int starts = 0;  // A command may run several MPI programs in turn.
+  int ends = 0;
+  bool has_returned = false;
+};
+
+// The sender's own failure.
+struct Failed {
+  Failure failure;
+};
+
+// A failure that the sender has only noticed. It names the rank at fault, if one is, whose
+// supervisor then reports it.
+struct Accusation {
+  Failure failure;
+};
+
+// An uploader's word that one rank's outputs are published, or why they are not.
+struct Delivery {
+  int item = 0;
+  int rank = 0;
+  std::string record;              // The rank's RankRecord, as JSON.
+  std::optional<Failure> failure;  // With a Mismatch they are published all the same.
+};
+
+struct Stop {};      // End the group's ranks, and let its uploaders finish.
+struct Stopped {};   // That is done.
+struct Start {};     // Start the group again.
+struct Exit {};      // To a rank that waits in vain.
+struct Proceed {};   // What was asked for is done, or granted.
+struct Finished {};  // An uploader or the recorder is about to exit, with its work done.
+
+enum class ItemState : uint8_t { Open, Succeeded, Mismatched, Failed };
+
+// What the recorder has read of earlier attempts. Proceed answers it once the operator has
+// confirmed this one.
+struct Recollection {
+  Lease lease;
+  std::vector<ItemState> states;    // By item.
+  std::map<int, int> failed_tries;  // Of open items.
+};
+
+// How one try of an item has ended.
+struct ItemOutcome {
+  int item = 0;
+  int group = 0;
+  int tries = 0;
+  bool is_final = true;
+  std::optional<Failure> failure;
+  std::vector<std::string> records;  // By rank, if its outputs are published.
+};
+
+// The recorder has stored this much, and asks for more.
+struct Recorded {
+  ItemCounts counts;
+};
+
+struct Outcomes {
+  std::vector<ItemOutcome> all;  // None if there will be no more.
+};
+
+struct ReportStaged {};  // The recorder asks for the operator's grant.
+
+// A file for the uploader. Its bytes follow the frame.
+struct WholeFile {
+  std::string uri;
+  uint64_t size = 0;
+};
+
+// Begins a file whose parts any rank may write. Value answers it with the handle.
+struct BeginParts {
+  std::string uri;
+};
+
+struct Receipts {
+  std::string uri;
+  std::vector<std::string> all;
+};
+
+// Publish all that came since the last time.
+struct Publish {
+  Delivery delivery;
+  Lease lease;
+};
+
+// Once a second. From a pod, it has what the pod has moved in this attempt.
+struct Beat {
+  ByteCounts bytes;
+};
+
+// The pod is told to stop. If the attempt fails from now on, this is why.
+struct Leaving {
+  Failure failure;
+};
+
+// The end of each rank's output, by its place among all of the job's.
+using LastLines = std::map<int, std::string>;
+
+struct Lines {
+  LastLines by_rank;
+};
+
+// The attempt is over.
+struct End {
+  bool is_published = false;
+  // If all is published, the job has failed by its report. Otherwise there is none only if the
+  // operator has given the attempt up.
+  std::optional<Failure> failure;
+};
+
+// The zygote forks a child, which gets the descriptors that come with this.
+struct Spawn {
+  enum class Role : uint8_t {
+    Rank,  // Its link, its PMI socket, its log pipe, and a socket to its uploader if it has one.
+    Uploader,  // Its link, and a socket to its rank.
+    Recorder,  // Its link.
+    Cleanup,   // Its link.
+  };
+
+  Role role = Role::Rank;
+  Placement placement;
+};
+
+// Signals every child of the zygote, or only a group's ranks, and the processes that they started.
+struct Kill {
+  int signal = 0;
+  std::optional<int> group;
+};
+
+// A rank's process has ended, or has long been stopped.
+struct RankExit {
+  Placement placement;
+  int wait_status = 0;
+  bool has_lost_link = false;  // As in Meters.
+};
+
+// A rank and its supervisor.
+using FromRank = std::variant<Put, Get, Arrive, Staging, Gpu, Standing, Accusation, Failed>;
+using ToRank = std::variant<Value, Release, Turn, Exit>;
+
+// A rank and its uploader.
+using ToUploader = std::variant<WholeFile, BeginParts, Receipts, Publish>;
+using UploaderAnswer = std::variant<Value, Failed, Proceed>;
+
+// A group's processes in one pod, and the coordinator.
+using GroupNews =
+    std::variant<Put, Arrive, Standing, MpiUse, Accusation, Failed, Delivery, Stopped>;
+using GroupOrder = std::variant<Entries, Release, Turn, Accusation, Stop, Start>;
+
+// The recorder and the coordinator.
+using RecorderNews = std::variant<Recollection, Recorded, ReportStaged, Summary, Failed>;
+using ToRecorder = std::variant<Proceed, Outcomes>;
+
+// An uploader or the recorder, and its supervisor, which passes the news on.
+template <typename News>
+using FromHelper = std::variant<Staging, Finished, News>;
+
+// A supervisor and the coordinator, once coordinator/admission.h has let it in.
+struct FromGroup {
+  int group = 0;
+  GroupNews news;
+};
+
+struct ToGroup {
+  int group = 0;
+  GroupOrder order;
+};
+
+using FromPod = std::variant<Beat, Staging, Leaving, Failed, Lines, FromGroup, RecorderNews>;
+using ToPod = std::variant<Beat, Staging, End, ToGroup, ToRecorder>;
+
+// A supervisor and its zygote, and its cleanup process.
+using ToZygote = std::variant<Spawn, Kill>;
+using FromZygote = std::variant<RankExit>;
+using ToCleanup = std::variant<std::vector<Staging>>;
+
+}  // namespace rankrun::worker::inline protocol

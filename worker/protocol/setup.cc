@@ -1,0 +1,44 @@
+#include "worker/protocol/setup.h"
+
+#include "worker/protocol/wire.h"
+
+namespace rankrun::worker::inline protocol {
+
+std::string encode_setup(const Setup& setup) {
+  return encode(std::pair(encode_worker_job(setup.job), setup.pod));
+}
+
+Setup decode_setup(std::string_view bytes) {
+  const auto [job, pod] = decode<std::pair<std::string, Pod>>(bytes);
+  return {decode_worker_job(job), pod};
+}
+
+SessionSpec session_spec(const Setup& setup) {
+  const Spec& spec = setup.job.spec;
+  return {.pod = setup.pod,
+          .job_uid = setup.job.uid,
+          .layout = spec,
+          .mesh = mesh_of(spec),
+          .device = spec.device,
+          .runtime = spec.command.empty() ? spec.runtime : "",
+          .has_items = spec.items.has_value(),
+          .start_deadline = std::chrono::seconds(spec.start_deadline_seconds)};
+}
+
+Placement place(Layout layout, const Pod& pod, int rank, int attempt) {
+  const int world_size = group_size(layout);
+  const RankRange own = ranks_of_group_in_pod(layout, rank / world_size, pod.index);
+  const RankRange host =
+      pod.single_machine ? RankRange{0, layout.ranks} : ranks_of_pod(layout, pod.index);
+  return {.rank = rank % world_size,
+          .world_size = world_size,
+          .attempt = attempt,
+          .local_rank = rank - own.first,
+          .local_size = own.count,
+          .host_rank = rank - host.first,
+          .host_size = host.count,
+          .single_machine = pod.single_machine,
+          .group = rank / world_size};
+}
+
+}  // namespace rankrun::worker::inline protocol

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "common/api/job.h"
+#include "worker/protocol/placement.h"
+
+// What a supervisor hands to the processes below it. It holds no credential.
+namespace rankrun::worker::inline protocol {
+
+// A pod, as one job has it.
+struct Pod {
+  int index = 0;
+  std::string name;
+  std::string node;
+  std::string address;      // Its IP address.
+  std::string base_folder;  // Where relative paths start.
+  std::string work_folder;  // For this pod and this job alone.
+  bool single_machine = false;
+};
+
+// What is the same for all of a pod's ranks, in every attempt.
+struct Setup {
+  Job job;
+  Pod pod;
+};
+
+std::string encode_setup(const Setup& setup);
+Setup decode_setup(std::string_view bytes);
+
+// The slice of that which a session needs: nothing of any call.
+struct SessionSpec {
+  Pod pod;
+  std::string job_uid;
+  Layout layout;
+  Mesh mesh;
+  DeviceKind device = DeviceKind::Cpu;
+  std::string runtime;  // Empty for a command.
+  bool has_items = false;
+  std::chrono::seconds start_deadline{};
+
+  bool is_command() const { return runtime.empty(); }
+};
+
+SessionSpec session_spec(const Setup& setup);
+
+// Where one of the pod's ranks stands. `rank` is among all of the job's.
+Placement place(Layout layout, const Pod& pod, int rank, int attempt);
+
+// The descriptors that a zygote starts with.
+inline constexpr int kZygoteLinkFd = 3;   // A SOCK_SEQPACKET socket.
+inline constexpr int kZygoteSetupFd = 4;  // A file that holds the encoded Setup.
+inline constexpr int kZygoteMetersFd = 5;
+
+// An interpreter exits with this code, having printed why, if it cannot be the zygote.
+inline constexpr int kUnfitInterpreter = 127;
+
+}  // namespace rankrun::worker::inline protocol

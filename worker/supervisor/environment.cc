@@ -1,0 +1,101 @@
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "common/base/plugin.h"
+#include "worker/rank/processes.h"
+#include "worker/supervisor/zygote_process.h"
+
+namespace rankrun::worker::supervisor {
+namespace {
+
+std::string value_or(const Environment& environment, const char* name, const char* otherwise) {
+  const auto found = environment.find(name);
+  return found == environment.end() || found->second.empty() ? otherwise : found->second;
+}
+
+int cpus_of_pod(const Environment& environment) {
+  cpu_set_t allowed;
+  checked(::sched_getaffinity(0, sizeof allowed, &allowed), "count the CPUs");
+  const std::string text = value_or(environment, worker_env::kPodCpus, "");
+  int limit = CPU_COUNT(&allowed);
+  std::from_chars(text.data(), text.data() + text.size(), limit);
+  return std::min(limit, CPU_COUNT(&allowed));
+}
+
+// MPI, PyTorch, Lightning and JAX take these for their rank and their peers, before rankrun's.
+bool is_another_launchers(const Environment::value_type& variable) {
+  constexpr auto kBeginnings = std::to_array<std::string_view>({"FLUX_JOB_",
+                                                                "FLUX_PMI_",
+                                                                "FLUX_TASK_",
+                                                                "GROUP_WORLD_SIZE",
+                                                                "HYDI_",
+                                                                "JAX_COORDINATOR_",
+                                                                "JAX_LOCAL_DEVICE_IDS",
+                                                                "JAX_NUM_PROCESSES",
+                                                                "JAX_PROCESS_ID",
+                                                                "JSM_NAMESPACE_",
+                                                                "MPI_LOCAL",
+                                                                "MV2_COMM_WORLD_",
+                                                                "NODE_RANK",
+                                                                "OMPI_APP_CTX_",
+                                                                "OMPI_COMM_WORLD_",
+                                                                "OMPI_MCA_ess",
+                                                                "OMPI_MCA_orte_",
+                                                                "OMPI_UNIVERSE_SIZE",
+                                                                "PALS_",
+                                                                "PET_MASTER_",
+                                                                "PET_N",
+                                                                "PMI_",
+                                                                "PMIX_",
+                                                                "RANKRUN_ITEM=",
+                                                                "RANKRUN_PLACE",
+                                                                "ROLE_RANK",
+                                                                "ROLE_WORLD_SIZE",
+                                                                "SLURM_",
+                                                                "TORCHELASTIC_"});
+  const std::string entry = variable.first + '=';
+  return std::ranges::any_of(kBeginnings,
+                             [&](auto beginning) { return entry.starts_with(beginning); });
+}
+
+}  // namespace
+
+Environment rank_environment(const Setup& setup) {
+  const Spec& spec = setup.job.spec;
+  Environment environment = own_environment();
+  environment.erase(worker_env::kToken);
+  environment.erase(worker_env::kFailureFile);
+  environment.erase(worker_env::kMetricsPort);
+  if (setup.pod.single_machine) std::erase_if(environment, is_another_launchers);
+  for (const auto& [name, value] : spec.env) environment[name] = value;
+
+  const int sharers =
+      place(spec, setup.pod, ranks_of_pod(spec, setup.pod.index).first, 1).host_size;
+  const std::string share = std::to_string(std::max(1, cpus_of_pod(environment) / sharers));
+  // OpenBLAS, MKL and PyTorch follow OpenMP's variable; XLA reads PJRT_NPROC.
+  for (const char* name : {"RANKRUN_THREADS", "OMP_NUM_THREADS", "TVM_NUM_THREADS", "PJRT_NPROC"}) {
+    environment.try_emplace(name, value_or(environment, "RANKRUN_THREADS", share.c_str()));
+  }
+  // TVM would pin every rank's threads to the same first cores.
+  environment.try_emplace("TVM_BIND_THREADS", "0");
+  // Lines reach the log as they are printed, and are not lost in a crash.
+  environment.try_emplace("PYTHONUNBUFFERED", "1");
+  if (spec.device == DeviceKind::Cuda || setup.pod.single_machine) {
+    std::string& path = environment["PYTHONPATH"];
+    path += fmt::format("{}{}/python/site", path.empty() ? "" : ":", library_folder());
+  }
+  return environment;
+}
+
+std::string find_python(const Environment& environment) try {
+  return rank::find_program(value_or(environment, "RANKRUN_PYTHON", "python3"),
+                            value_or(environment, "PATH", "/usr/local/bin:/usr/bin:/bin"),
+                            Reason::MissingRuntime);
+} catch (const Error& error) {
+  throw error.within("the module needs Python 3.12 or later (RANKRUN_PYTHON can name it)");
+}
+
+}  // namespace rankrun::worker::supervisor

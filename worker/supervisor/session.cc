@@ -1,0 +1,139 @@
+#include "worker/supervisor/session.h"
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+
+namespace rankrun::worker::supervisor {
+
+void Helper::start(const Workplace& place, const Spawn& order, const Fd& socket,
+                   net::Connection::Reader reader, std::function<void(bool)> on_end) {
+  auto [ours, theirs] = net::socket_pair(SOCK_STREAM);
+  link_.emplace(place.loop, std::move(ours), std::move(reader),
+                [this, tell = std::move(on_end)](const std::string& /*why*/) {
+                  has_exited_ = true;
+                  tell(has_finished_);
+                });
+  std::vector descriptors{theirs.get()};
+  if (socket) descriptors.push_back(socket.get());
+  place.zygote.order(order, descriptors);
+}
+
+Session::Session(const Workplace& place, int group, int earlier, Sender to_coordinator,
+                 const std::function<void(bool)>& on_uploader_end)
+    : spec_(place.spec),
+      group_(group),
+      store_name_(fmt::format("{}-{}-{}-{}", spec_.job_uid, place.attempt, group, earlier)),
+      to_coordinator_(std::move(to_coordinator)),
+      to_uploaders_(range_.count) {
+  for (int index = 0; index < range_.count; ++index) {
+    const Placement placement = place.place(range_.first + index);
+    if (spec_.has_items) {
+      Fd uploaders_end;
+      std::tie(to_uploaders_[index], uploaders_end) = net::socket_pair(SOCK_STREAM);
+      const std::function pass_on = [this, index](const GroupNews& news) {
+        if (std::holds_alternative<Delivery>(news)) uploaders_[index].staging().clear();
+        tell(news);
+      };
+      uploaders_.emplace_back(place, Spawn{Spawn::Role::Uploader, placement}, uploaders_end,
+                              pass_on, on_uploader_end);
+    }
+    ranks_.emplace_back(place, placement, static_cast<RankProcess::Peers&>(*this),
+                        to_uploaders_[index]);
+  }
+}
+
+Session::~Session() { remove_mpich_memory(store_name_); }
+
+void Session::take(const Entries& entries) {
+  for (const auto& [key, value] : entries.all) store_[key] = value;
+}
+
+void Session::take(const Release& release) {
+  for (RankProcess& each : ranks_) each.release(&each == &ranks_.front() ? release : Release{});
+}
+
+void Session::take(const Turn& turn) {
+  item_ = turn.item;
+  for (RankProcess& each : ranks_) each.release(turn);
+}
+
+void Session::take(const Accusation& accusation) {
+  const int first = range_.first % group_size(spec_.layout);
+  ranks_.at(accusation.failure.rank.value() - first).fail(accusation.failure);
+}
+
+void Session::on_exit(const RankExit& exit) {
+  ranks_.at(exit.placement.local_rank).on_exit(exit);
+  on_idle();
+  if (!have_ranks_exited()) return;
+  // A process that a rank has left behind may hold the socket open.
+  for (const Fd& socket : to_uploaders_) ::shutdown(socket.get(), SHUT_WR);
+}
+
+void Session::expect_exits() {
+  expects_exits_ = true;
+  on_idle();
+}
+
+void Session::end_waits() {
+  if (!std::exchange(ends_waits_, true)) on_idle();
+}
+
+// In a pod that is told to stop, no rank waits for one that is gone, or for another call.
+void Session::on_idle() {
+  if (!expects_exits_) return;
+  ends_waits_ |=
+      (barrier_ == Barrier::Next && !item_) || std::ranges::any_of(ranks_, &RankProcess::is_lost);
+  if (ends_waits_) std::ranges::for_each(ranks_, &RankProcess::end_wait);
+}
+
+bool Session::have_ranks_exited() const {
+  return std::ranges::all_of(ranks_, &RankProcess::has_exited);
+}
+
+bool Session::has_ended() const {
+  return have_ranks_exited() && std::ranges::all_of(uploaders_, &Helper::has_exited);
+}
+
+LastLines Session::last_lines() {
+  LastLines lines;
+  for (int rank = range_.first; RankProcess& each : ranks_) lines[rank++] = each.last_lines();
+  return lines;
+}
+
+void Session::add_staging(std::vector<Staging>& all) {
+  all.insert(all.end(), staging_.begin(), staging_.end());
+  for (Helper& uploader : uploaders_) {
+    std::ranges::copy(uploader.staging() | std::views::values, std::back_inserter(all));
+  }
+}
+
+void Session::put(const Put& entry) {
+  store_[entry.key] = entry.value;
+  tell(entry);
+}
+
+std::optional<std::string> Session::get(const std::string& key) const {
+  const auto found = store_.find(key);
+  return found == store_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Session::arrive(int local_rank, const Arrive& arrival) {
+  barrier_ = arrival.barrier;
+  if (barrier_ == Barrier::Next) item_.reset();
+  if (const auto all = gathering_.arrive(local_rank, arrival)) tell(*all);
+}
+
+void Session::note(const Staging& staging) {
+  staging_.push_back(staging);
+  to_coordinator_(staging);
+}
+
+void Session::fail(Failure failure) {
+  failure.pod = spec_.pod.name;
+  failure.node = spec_.pod.node;
+  tell(Failed{std::move(failure)});
+}
+
+}  // namespace rankrun::worker::supervisor

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "worker/protocol/link.h"
+#include "worker/supervisor/rank_process.h"
+
+namespace rankrun::worker::supervisor {
+
+using Sender = std::function<void(const FromPod&)>;
+
+// The supervisor's end of an uploader or the recorder.
+class Helper {
+ public:
+  // Has the zygote start it, with `socket` if there is one. `on_end` learns whether it had
+  // finished, and may destroy this.
+  template <typename News>
+  Helper(const Workplace& place, const Spawn& order, const Fd& socket,
+         std::function<void(const News&)> on_news, std::function<void(bool has_finished)> on_end) {
+    const auto take = [this, on_news = std::move(on_news)](const FromHelper<News>& message) {
+      match(
+          message, [this](const Staging& staging) { staging_[staging.uri] = staging; },
+          [this](const Finished&) {
+            staging_.clear();
+            has_finished_ = true;
+          },
+          on_news);
+    };
+    start(place, order, socket, read_messages<FromHelper<News>>(take), std::move(on_end));
+  }
+
+  void send(const ToRecorder& message) { link_->send(frame<ToRecorder>(message)); }
+  bool has_exited() const { return has_exited_; }
+
+  // What it may not have published, by URI.
+  std::map<std::string, Staging>& staging() { return staging_; }
+
+ private:
+  void start(const Workplace& place, const Spawn& order, const Fd& socket,
+             net::Connection::Reader reader, std::function<void(bool)> on_end);
+
+  std::optional<net::Connection> link_;
+  std::map<std::string, Staging> staging_;
+  bool has_finished_ = false;
+  bool has_exited_ = false;
+};
+
+// The processes of one session in one pod: a group's ranks, and with items an uploader for each. It
+// speaks for all of them to the coordinator, and answers their reads from a copy of the store, so
+// the coordinator's load grows with pods and not with ranks.
+class Session final : private RankProcess::Peers {
+ public:
+  // Starts them. The group has had `earlier` sessions in this attempt. `on_uploader_end` is as for
+  // a Helper.
+  Session(const Workplace& place, int group, int earlier, Sender to_coordinator,
+          const std::function<void(bool)>& on_uploader_end);
+  ~Session() override;
+
+  // From the coordinator.
+  void take(const Entries& entries);
+  void take(const Release& release);
+  void take(const Turn& turn);
+  void take(const Accusation& accusation);
+
+  void on_exit(const RankExit& exit);
+
+  // From now on a rank's end is expected, and no failure.
+  void expect_exits();
+
+  // The attempt cannot succeed. A rank that waits for others, now or later, exits.
+  void end_waits();
+
+  bool have_ranks_exited() const;
+  bool has_ended() const;  // The uploaders too.
+  LastLines last_lines();
+
+  // Adds what is to be cleaned up if the attempt fails.
+  void add_staging(std::vector<Staging>& all);
+
+  // The one that its ranks compute.
+  std::optional<int> item() const { return item_; }
+
+ private:
+  std::string store_name() const override { return store_name_; }
+  void put(const Put& entry) override;
+  std::optional<std::string> get(const std::string& key) const override;
+  void arrive(int local_rank, const Arrive& arrival) override;
+  void tell(const GroupNews& news) override { to_coordinator_(FromGroup{group_, news}); }
+  void note(const Staging& staging) override;
+  bool expects_exits() const override { return expects_exits_; }
+  void fail(Failure failure) override;
+  void on_idle() override;
+
+  const SessionSpec& spec_;
+  const int group_;
+  const RankRange range_ = ranks_of_group_in_pod(spec_.layout, group_, spec_.pod.index);
+  const std::string store_name_;
+  const Sender to_coordinator_;
+  std::unordered_map<std::string, std::string> store_;
+  Gathering gathering_{range_.count};
+  Barrier barrier_ = Barrier::Plain;  // The last at which a rank arrived.
+  std::deque<Helper> uploaders_;
+  std::vector<Fd> to_uploaders_;  // The ranks' ends.
+  std::deque<RankProcess> ranks_;
+  std::vector<Staging> staging_;  // The ranks' own.
+  std::optional<int> item_;
+  bool expects_exits_ = false;
+  bool ends_waits_ = false;
+};
+
+}  // namespace rankrun::worker::supervisor

@@ -1,0 +1,3 @@
+rankrun_library(zygote
+  SOURCES zygote.cc
+  PUBLIC rankrun_rank)
