@@ -8,7 +8,7 @@ include(.dev/cmake/targets.cmake)
 # A folder may use those before it, but the operator and the worker never use each other.
 rankrun_folders(
   common/base common/net common/api common/policy common/link
-  data/tensor data/storage data/sharding
+  data/tensor data/storage data/folders data/sharding
   operator/kube operator/controller
   worker/device worker/protocol worker/coordinator worker/collective worker/runtime worker/smoke
   worker/output worker/rank worker/zygote worker/python worker/supervisor

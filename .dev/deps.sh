@@ -53,3 +53,12 @@ need() {
     PATH=$deps/$name/bin:$PATH
   done
 }
+
+# provide_wheels NAME: the wheels of NAME.txt, not installed, in .deps/NAME-wheels.
+provide_wheels() {
+  local pins=$root/.dev/env/$1.txt folder=$deps/$1-wheels
+  cmp --silent "$pins" "$folder/.pins" && return
+  rm -rf "$folder"
+  "$deps/build/bin/python" -m pip download --quiet --no-deps --dest "$folder" --requirement "$pins" >&2
+  cp "$pins" "$folder/.pins"
+}

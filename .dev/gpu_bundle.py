@@ -42,7 +42,7 @@ def worker() -> Tree:
     """That of the CUDA image, but for storage over a network."""
     sources = [source for part in ("worker", "cuda") for source in PARTS[part].sources]
     paths = [path for source in sources if isinstance(source, Built) for path in source.paths]
-    unused = (S3, "lib/librankrun_http.so", "lib/libnvrtc-", "lib/modules")
+    unused = (S3, "lib/librankrun_http.so", "lib/libnvrtc-", "lib/modules", "lib/uv")
     paths = [path for path in paths if not path.startswith(unused)]
     return relocate.closure([*paths, "tests/gpu/gpu_test"], LEFT_TO_THE_HOST)
 

@@ -29,6 +29,9 @@ EMPTY_LOADER_CACHE = b"glibc-ld.so.cache1.1".ljust(48, b"\0")  # Its header, wit
 LINKS = {
     "lib/libcrypto.so.3": {"ssl/cacert.pem": BUNDLE, "ssl/cert.pem": BUNDLE},
     "bin/bash": {"bin/sh": "bash", "../bin": "usr/bin"},
+    "bin/x86_64-conda-linux-gnu-g++": {
+        f"bin/{name}": f"x86_64-conda-linux-gnu-{name}" for name in ("gcc", "g++", "cc", "c++")
+    },
     # For a command. The loader looks there last.
     **{
         f"lib/fallback/{name}": {f"../../usr/lib64/{name}": f"{WORKER}/lib/fallback/{name}"}

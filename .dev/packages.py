@@ -23,9 +23,21 @@ UNUSED = re.compile(
     | .*\.(a|bak|orig|pyc)
     | .*/direct_url\.json
     | lib/python[\d.]+/(config-[^/]+|idlelib|lib2to3|test|tkinter|turtledemo)/.*
-    | {SITE_PACKAGES}/(jaxlib|torch)/(include|share|test)(/.*)?
+    | {SITE_PACKAGES}/(jaxlib/include|(jaxlib|torch)/(share|test))(/.*)?
     | {SITE_PACKAGES}/(mpmath|networkx|numpy|scipy|sympy)/(.*/)?tests/.*
     | {SITE_PACKAGES}/iree/_runtime_libs_tracy/.*
+    """,
+    re.VERBOSE,
+)
+
+# What a compiler does not need for a shared library of C or C++.
+UNUSED_BY_COMPILER = re.compile(
+    r"""
+      (.*/)?(etc|man|sbin|share|var|install-tools|plugin|gconv|locale|audit)(/.*)?
+    | .*/sysroot/usr/(bin|libexec)/.*
+    | .*/lib(asan|hwasan|lsan|tsan|ubsan|itm|quadmath|cc1|gprofng|stdc\+\+exp)[^/]*
+    | .*/lib(c|m-[\d.]+|stdc\+\+|pthread|mvec)\.a
+    | .*(lto1|lto-dump|dwp|gold|gcov[^/]*|gprof[^/]*|gp-[^/]*|mapper-server)
     """,
     re.VERBOSE,
 )
@@ -58,10 +70,10 @@ class Conda:
     environment: str
     names: str
     without: str = ""
+    is_compiler: bool = False
 
     def tree(self) -> Tree:
-        files = (DEPS / self.environment / "conda-meta").glob("*.json")
-        records = {record["name"]: record for record in map(_read, files)}
+        records = _records(self.environment)
         seen = set(self.without.split())
         pending = self.names.split()
         paths = []
@@ -71,13 +83,27 @@ class Conda:
                 seen.add(name)
                 paths += records[name]["files"]
                 pending += [needed.split()[0] for needed in records[name]["depends"]]
-        return _tree(self.environment, paths)
+        return _tree(self.environment, paths, UNUSED_BY_COMPILER if self.is_compiler else UNUSED)
 
 
-def _read(file: Path) -> Any:
-    return json.loads(file.read_text())
+@dataclass(frozen=True)
+class Headers:
+    """Those of these packages."""
+
+    environment: str
+    names: str
+
+    def tree(self) -> Tree:
+        records = _records(self.environment)
+        paths = (path for name in self.names.split() for path in records[name]["files"])
+        return _tree(self.environment, paths, re.compile("(?!include/).*"))
 
 
-def _tree(environment: str, paths: Iterable[str]) -> Tree:
-    tree = {path: DEPS / environment / path for path in paths if not UNUSED.fullmatch(path)}
+def _records(environment: str) -> dict[str, Any]:
+    files = (DEPS / environment / "conda-meta").glob("*.json")
+    return {record["name"]: record for record in (json.loads(file.read_text()) for file in files)}
+
+
+def _tree(environment: str, paths: Iterable[str], unused: re.Pattern[str] = UNUSED) -> Tree:
+    tree = {path: DEPS / environment / path for path in paths if not unused.fullmatch(path)}
     return dict(sorted(tree.items()))

@@ -24,6 +24,7 @@ from stat import S_IWUSR
 BUILD = Path(os.environ["RANKRUN_BUILD"]).resolve()
 DEPS = Path(os.environ["RANKRUN_DEPS"]).resolve()
 PREFIX = Path(os.environ["RANKRUN_PREFIX"]).resolve()
+CARRIED = DEPS / "carried"
 
 # Where the tree's libraries look for their data files, such as RDMA drivers.
 INSTALL_PREFIX = "/opt/rankrun"
@@ -123,11 +124,11 @@ def copy(tree: Tree, destination: Path, install_prefix: str = INSTALL_PREFIX) ->
         if _is_elf(source) and "site-packages" not in source.parts:
             target.chmod(0o755)
             _run("x86_64-conda-linux-gnu-strip", "--strip-unneeded", target)
-            if source.is_relative_to(BUILD):
+            if source.is_relative_to(BUILD) or source.is_relative_to(CARRIED):
                 folder = f"$ORIGIN/{os.path.relpath(destination / 'lib', target.parent)}"
                 run_path = f"{folder}:{folder}/fallback" if NCCL in _needed(source) else folder
                 _run("patchelf", "--force-rpath", "--set-rpath", run_path, target)
-            if source.is_relative_to(BUILD) or source.is_relative_to(PREFIX):
+            if any(map(source.is_relative_to, (BUILD, PREFIX, CARRIED))):
                 for library in sorted(RENAMED.keys() & _needed(source)):
                     _run("patchelf", "--replace-needed", library, RENAMED[library], target)
             if target.name == MPI:
@@ -169,6 +170,8 @@ def _locate(library: str, user: Path) -> Path:
     """The source of a library that `user` needs."""
     run_path = _run("patchelf", "--print-rpath", user).strip().replace("$ORIGIN", str(user.parent))
     folders = [BUILD / "lib", *map(Path, filter(None, run_path.split(":"))), PREFIX / "lib"]
+    if user.is_relative_to(CARRIED):  # The build's are as new, and a tree has room for only one.
+        folders.insert(0, PREFIX / "lib")
     # TVM's wheel expects Python to have loaded TVM-FFI.
     for folder in (*folders, *PREFIX.glob("lib/python3.*/site-packages/tvm_ffi/lib")):
         source = folder.resolve() / library
@@ -183,8 +186,10 @@ def _needed(file: Path) -> list[str]:
 
 
 def _is_elf(file: Path) -> bool:
+    """A program or a shared library."""
     with file.open("rb") as stream:
-        return stream.read(4) == b"\x7fELF"
+        start = stream.read(17)
+    return start.startswith(b"\x7fELF") and start[16:] in (b"\2", b"\3")
 
 
 def _run(*command: str | Path) -> str:

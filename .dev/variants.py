@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import relocate
-from packages import Conda, Wheels
+from packages import Conda, Headers, Wheels
 
 ROOT = Path(__file__).resolve().parents[1]
 WORKER = relocate.INSTALL_PREFIX
 # Apart from the worker, which an init container replaces in an image that is built on these.
 PYTHON = "/opt/python"
+COMPILER = "/opt/compiler"
 
 
 def version() -> str:
@@ -34,7 +35,7 @@ class Built:
 @dataclass(frozen=True)
 class Part:
     folder: str
-    sources: Sequence[Built | Conda | Wheels]
+    sources: Sequence[Built | Conda | Headers | Wheels]
 
 
 def plugins(names: str) -> Built:
@@ -57,7 +58,8 @@ PARTS = {
         WORKER,
         [
             Built(
-                "rankrun python_package smoke_module", ["bin/rankrun", "lib/python", "lib/modules"]
+                "rankrun python_package smoke_module",
+                ["bin/rankrun", "lib/python", "lib/modules", "lib/librankrun_pmix.so", "lib/uv"],
             ),
             plugins("archive http mpi mpich s3 tvm"),
             Built(
@@ -121,6 +123,9 @@ PARTS = {
             ),
         ],
     ),
+    # For torch.compile, which also needs the headers of Python and PyTorch.
+    "compiler": Part(COMPILER, [Conda("build", "gxx_impl_linux-64", "tzdata", is_compiler=True)]),
+    "headers": Part(PYTHON, [Headers("frameworks", "python")]),
     "torch": Part(
         PYTHON,
         [
@@ -129,7 +134,8 @@ PARTS = {
                 "pytorch",
                 without="filelock fsspec jinja2 networkx numpy pybind11 python setuptools sympy "
                 "typing-extensions typing_extensions",
-            )
+            ),
+            Headers("frameworks", "libtorch pybind11 pybind11-global pytorch"),
         ],
     ),
     "torch-cuda": Part(
@@ -138,7 +144,7 @@ PARTS = {
             Wheels(
                 "frameworks-cuda",
                 """cuda-bindings cuda-pathfinder cuda-toolkit nvidia-cufile nvidia-cusparselt-cu13
-                nvidia-nvtx torch""",
+                nvidia-nvtx torch triton""",
             )
         ],
     ),
@@ -155,6 +161,8 @@ class Variant:
         if "python" in self.parts:
             programs += [f"{PYTHON}/bin", "/usr/bin"]
             libraries += [f"{WORKER}/lib"]  # Wheels expect libstdc++, and MPI programs libmpi.
+        if "compiler" in self.parts:
+            programs.append(f"{COMPILER}/bin")
         if "cuda" in self.parts:
             # Where device plugins and NVIDIA's container toolkit mount the driver.
             libraries += ["/usr/local/nvidia/lib64", "/usr/lib/x86_64-linux-gnu"]
@@ -163,21 +171,23 @@ class Variant:
             more["LD_LIBRARY_PATH"] = ":".join(libraries)
         return {"PATH": ":".join(programs), **more}
 
-    def sources(self) -> list[Built | Conda | Wheels]:
+    def sources(self) -> list[Built | Conda | Headers | Wheels]:
         return [source for part in self.parts for source in PARTS[part].sources]
 
+
+FOR_PROGRAMS = ["shell", "libraries", "compiler", "headers"]
 
 VARIANTS = {
     "operator": Variant(["operator"], "rankrun-operator"),
     "worker": Variant(["worker"]),
     "worker-iree": Variant(["worker", "python", "iree"]),
     "worker-xla": Variant(["worker", "python", "jax"]),
-    "worker-python": Variant(["worker", "python", "jax", "shell", "libraries", "torch"]),
+    "worker-python": Variant(["worker", "python", "jax", *FOR_PROGRAMS, "torch"]),
     "worker-cuda": Variant(["worker", "cuda"]),
     "worker-iree-cuda": Variant(["worker", "cuda", "python", "iree"]),
     "worker-xla-cuda": Variant(["worker", "cuda", "python", "nvidia", "jax-cuda"]),
     "worker-python-cuda": Variant(
-        ["worker", "cuda", "python", "nvidia", "jax-cuda", "shell", "libraries", "torch-cuda"]
+        ["worker", "cuda", "python", "nvidia", "jax-cuda", *FOR_PROGRAMS, "torch-cuda"]
     ),
 }
 DEFAULT_VARIANTS = [name for name in VARIANTS if not name.endswith("-cuda")]

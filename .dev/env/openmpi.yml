@@ -1,4 +1,4 @@
-# For the test that a program of Open MPI is refused.
+# For the tests of programs that are built with Open MPI.
 channels: [conda-forge]
 dependencies:
   - openmpi=5.0.11

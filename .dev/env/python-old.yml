@@ -1,4 +1,4 @@
 # A Python that is too old for the worker, for tests/cluster.
 channels: [conda-forge]
 dependencies:
-  - python=3.10.22
+  - python=3.9.23

@@ -57,7 +57,11 @@ JunitFile::JunitFile(const std::string& path) : path_(std::filesystem::absolute(
 
 void JunitFile::add(const Job& job, const Status& status, const ItemResults& items) {
   Suite suite{job.name};
-  for (int index = 0; job.spec.items && index < job.spec.items->count; ++index) {
+  const int64_t count =
+      job.spec.items
+          ? std::max<int64_t>(job.spec.items->count, status.items.value_or(ItemCounts{}).total)
+          : 0;
+  for (int index = 0; index < count; ++index) {
     if (const auto item = items.find(index); item != items.end()) {
       suite.add(item->second);
     } else {

@@ -30,6 +30,7 @@ void ProgressBar::show(const std::string& job, const ItemCounts& counts, bool is
   constexpr int kWidth = 20;
   constexpr std::chrono::seconds kPause(5);
   const auto [total, succeeded, failed] = counts;
+  if (total == 0) return;  // Its glob is not listed yet.
   const std::string line = fmt::format("{}: [{:.<{}}] {} of {} items succeeded, {} failed", job,
                                        std::string(kWidth * (succeeded + failed) / total, '#'),
                                        kWidth, succeeded, total, failed);

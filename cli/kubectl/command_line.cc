@@ -10,14 +10,7 @@
 namespace rankrun::kubectl {
 namespace {
 
-constexpr const char* kJobGroup = "In place of a manifest";
-
-CLI::Option* as_duration(CLI::Option* option, double least) {
-  const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
-  return option->transform(CLI::AsNumberWithUnit(units).description(""))
-      ->check(CLI::Range(least, 1e9).description(""))
-      ->type_name("DURATION");
-}
+using console::as_duration;
 
 // As in kubectl, such a flag takes one value and can be repeated.
 CLI::Option* repeatable(CLI::Option* option) { return option->allow_extra_args(false); }
@@ -49,33 +42,6 @@ void declare_cluster(CLI::App& app, ClusterFlags& flags) {
       ->group("As for kubectl");
 }
 
-void declare_job(CLI::App& run, JobFlags& flags) {
-  const auto add = [&](const char* names, auto& value, const char* help) {
-    return run.add_option(names, value, help)->group(kJobGroup);
-  };
-  add("--module", flags.module, "The module's file or URI");
-  add("--runtime", flags.runtime, "If the extension does not tell")
-      ->check(CLI::IsMember(kRuntimes | std::views::transform(&RuntimeInfo::name) |
-                            std::ranges::to<std::vector<std::string>>()));
-  add("--function", flags.function, "The function to call; main by default");
-  add("--ranks", flags.ranks, "By default, one for each input or output");
-  add("--ranks-per-pod", flags.ranks_per_pod, "1 by default");
-  add("--device", flags.device, "cpu by default")->check(is_device());
-  add("--inputs", flags.inputs, "A shard for each rank, or one name with {rank}");
-  add("--outputs", flags.outputs, "Where the results go, in the same form");
-  add("--expect", flags.expect, "The right answers, in the same form");
-  repeatable(add("--file", flags.files, "A file for the ranks' working folder"));
-  repeatable(add("--env", flags.env, "NAME=VALUE for the ranks"));
-  add("--image", flags.image, "Your own image for the ranks");
-  add("--queue", flags.queue, "A LocalQueue of Kueue's");
-  add("--backoff-limit", flags.backoff_limit, "Restarts after failures; 3 by default");
-  as_duration(add("--timeout", flags.timeout_seconds, "For the whole job, as 90s or 10m"), 1);
-  run.add_flag("--benchmark", flags.benchmark, "Time the function")->group(kJobGroup);
-  add("--number", flags.number, "Calls in each sample of the timing");
-  add("--repeat", flags.repeat, "Samples of the timing");
-  add("--min-repeat-ms", flags.min_repeat_ms, "The least length of a sample");
-}
-
 void declare_run(CLI::App& app, RunOptions& options) {
   CLI::App& run =
       *app.add_subcommand("run", "Upload a job's files, run it and download its results");
@@ -89,17 +55,9 @@ void declare_run(CLI::App& app, RunOptions& options) {
   run.add_flag("--keep", options.keeps, "Leave the job and its staged files");
   run.add_flag("--no-logs", options.hides_logs, "Do not show the ranks' output");
   run.add_option("--junit", options.junit_path, "Write a test case for each item, or for the job");
-  declare_job(run, options.flags);
+  console::declare_job_flags(run, options.flags);
   run.callback([&run, &options] {
-    const bool has_command = !options.flags.command.empty();
-    if (options.manifest.empty() && options.flags.module.empty() && !has_command) {
-      throw CLI::RequiredError("A manifest, --module or a command after --");
-    }
-    if (options.manifest.empty()) return;
-    if (has_command) throw CLI::ExcludesError("A manifest", "a command");
-    for (const CLI::Option* flag : run.parse_order()) {
-      if (flag->get_group() == kJobGroup) throw CLI::ExcludesError("A manifest", flag->get_name());
-    }
+    console::check_job_flags(run, options.flags, !options.manifest.empty());
   });
 }
 
@@ -168,10 +126,7 @@ CommandLine::CommandLine() {
 }
 
 void CommandLine::parse(std::vector<std::string> words) {
-  if (const auto mark = std::ranges::find(words, "--"); mark != words.end()) {
-    run.flags.command.assign(mark + 1, words.end());
-    words.erase(mark, words.end());
-  }
+  console::take_command(words, run.flags);
   std::ranges::reverse(words);
   app.parse(words);
   if (!run.flags.command.empty() && !app.got_subcommand("run")) {

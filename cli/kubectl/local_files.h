@@ -8,7 +8,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <set>
+
 #include "common/api/job.h"
+#include "data/storage/storage.h"
 
 namespace rankrun::kubectl {
 
@@ -17,7 +20,7 @@ namespace rankrun::kubectl {
 class LocalFiles {
  public:
   // Relative paths start at `base_folder`. Throws InvalidSpec if a file to read is missing.
-  LocalFiles(Json object, const Job& job, std::string base_folder);
+  LocalFiles(Json object, Job job, std::string base_folder);
 
   bool empty() const { return folders_.empty(); }
   bool has_outputs() const { return has_outputs_; }
@@ -31,6 +34,9 @@ class LocalFiles {
   // The URIs that are below `staging` and were not uploaded, less the workers' bookkeeping.
   std::vector<std::string> written(const std::string& staging, const std::string& report) const;
 
+  // The local output folders.
+  const std::set<std::string>& output_folders() const { return output_folders_; }
+
   // A JSON text with every stand-in replaced by its folder.
   std::string with_local_paths(std::string json, const std::string& staging) const;
 
@@ -43,14 +49,23 @@ class LocalFiles {
   };
 
   void add(const Json::json_pointer& field, const Job& job, bool is_read, std::optional<int> rank);
-  void add_files(const Place& place, const Job& job, std::optional<int> rank);
+  void add_files(const Place& place, const Job& job, bool is_read, std::optional<int> rank);
+  size_t add_folder(const std::string& path);
+  void add_glob(Job& job);
+
+  void add_upload(size_t folder, const std::string& name);
+
+  // Of a folder's stand-in, below the staging.
+  std::string name_of(size_t folder) const;
 
   Json object_;
   std::string base_folder_;
   std::vector<std::string> folders_;  // Each with its slash.
+  std::optional<size_t> here_;  // The base folder, for outputs that keep their relative paths.
+  std::set<std::string> output_folders_;
   std::vector<Place> places_;
-  std::map<std::string, std::string> uploads_;  // The path, by its name below the staging.
-  uint64_t upload_bytes_ = 0;
+  std::map<std::string, storage::Entry>
+      uploads_;  // Each with its path, by its name below the staging.
   bool has_outputs_ = false;
 };
 

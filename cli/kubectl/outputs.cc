@@ -5,6 +5,7 @@
 #include "common/api/status.h"
 #include "common/api/uris.h"
 #include "common/base/crypto.h"
+#include "data/folders/reports.h"
 #include "data/storage/copy.h"
 #include "data/storage/network.h"
 #include "operator/kube/object.h"
@@ -15,26 +16,16 @@ namespace {
 constexpr uint64_t kMaxReportBytes = uint64_t{2} << 30;
 
 void add_outputs(const kube::Json& holder, std::vector<Output>& outputs) {
-  for (const kube::Json& output : kube::field(holder, {"outputs"})) {
-    if (output.at("checksum").at("algorithm") != storage::kChecksumAlgorithm) {
-      throw Error(Reason::BadInput, "its checksums are not {}", storage::kChecksumAlgorithm);
-    }
-    outputs.push_back({output.at("uri"), output.at("size"), output.at("checksum").at("value")});
+  for (auto& [uri, size, checksum] : folders::outputs_in(holder)) {
+    outputs.push_back({std::move(uri), size, std::move(checksum)});
   }
 }
 
 void parse_report(ReportFile& report, console::ItemResults* items) try {
-  // Each item is dropped as soon as it is read: a million would not fit in memory as a tree.
-  const auto take_item = [&](int depth, kube::Json::parse_event_t event, const kube::Json& value) {
-    if (depth != 2 || event != kube::Json::parse_event_t::object_end ||
-        !value.contains("outcome")) {
-      return true;
-    }
-    add_outputs(value, report.outputs);
-    if (items != nullptr) console::add_item_result(value, *items);
-    return false;
-  };
-  const kube::Json json = kube::Json::parse(report.text, take_item);
+  const kube::Json json = folders::parse_report(report.text, [&](const kube::Json& item) {
+    add_outputs(item, report.outputs);
+    if (items != nullptr) console::add_item_result(item, *items);
+  });
   if (json.at("formatVersion") != kReportFormat) {
     throw Error(Reason::BadInput, "its formatVersion is not {}; use a later plugin", kReportFormat);
   }
@@ -85,7 +76,7 @@ std::optional<std::string> later_failure(const std::string& report) {
 void download(const std::vector<Output>& outputs, const std::stop_token& stop) {
   const storage::Writer writer{random_hex(16)};
   std::vector<storage::Copy> copies(outputs.size());
-  storage::in_parallel(outputs.size(), [&](size_t i) {
+  storage::for_each_file(outputs, [&](size_t i) {
     const Output& output = outputs[i];
     copies[i] = storage::stage_copy(storage::from_here(output.uri), storage::from_here(output.path),
                                     writer, [&] { heed(stop); });

@@ -16,6 +16,7 @@
 #include "common/api/uris.h"
 #include "common/base/crypto.h"
 #include "common/base/text.h"
+#include "data/folders/reports.h"
 
 namespace rankrun::kubectl {
 namespace {
@@ -34,6 +35,7 @@ Order order_of(Json object, const Job& job, const RunOptions& options) {
   Json& metadata = object["metadata"];
   for (const char* key : {"generateName", "uid", "resourceVersion", "managedFields"})
     metadata.erase(key);
+  if (options.name.empty() && job.name.empty()) metadata["generateName"] = job.generate_name;
   metadata["name"] = !options.name.empty() ? checked_name(options.name, "job")
                      : job.name.empty()    ? generated_name(job, random_hex(3).substr(1))
                                            : job.name;
@@ -45,8 +47,8 @@ Order order_of(Json object, const Job& job, const RunOptions& options) {
 
 std::vector<Order> read_orders(const RunOptions& options, const std::string& folder) {
   const bool has_file = !options.manifest.empty();
-  const std::string text =
-      has_file ? console::read_manifest_text(options.manifest) : manifest_of(options.flags);
+  const std::string text = has_file ? console::read_manifest_text(options.manifest)
+                                    : console::manifest_of(options.flags);
   std::vector<Order> orders;
   try {
     visit_manifest(text, [&](const Json& object, const std::optional<Job>& job) {
@@ -132,6 +134,11 @@ class Run {
     heed(stop_);
     job_ = RemoteJob::create(target_, object);
     const Spec& spec = job_->job().spec;
+    if (spec.items && spec.items->resume && files_.has_outputs()) {
+      say("{}: nothing is resumed, since the pods cannot see outputs on this machine; keep them on "
+          "S3",
+          name_);
+    }
     say("{}: starting {} in {} in the namespace {}", name_, counted(spec.ranks, "rank"),
         counted(pod_count(spec), "pod"), target_.name_space);
   }
@@ -201,8 +208,16 @@ class Run {
     for (Output& output : report.outputs)
       output.path = files_.path_of(output.uri, staging_).value_or("");
     std::erase_if(report.outputs, [](const Output& output) { return output.path.empty(); });
-    download(report.outputs, stop);
     const std::optional<std::string> path = files_.path_of(uri, staging_);
+    std::optional<folders::StaleFiles> stale;
+    if (path && !files_.output_folders().empty()) {
+      std::vector<folders::ListedFile> current;
+      current.reserve(report.outputs.size());
+      for (const Output& output : report.outputs) current.push_back({output.path});
+      stale.emplace(storage::Uri(*path, "/")).choose(renewed_folders(current), current);
+    }
+    download(report.outputs, stop);
+    if (stale) stale->remove();
     if (path) {
       save(*path, files_.with_local_paths(std::move(report.text), staging_));
       std::filesystem::remove(*path + kFailureRecordEnding);
@@ -211,6 +226,19 @@ class Run {
       say("{}: downloaded and checked {}", name_, counted(std::ssize(report.outputs), "output"));
     }
     return path.value_or(uri);
+  }
+
+  // What an item that has failed left in its folder stays.
+  std::set<std::string> renewed_folders(const std::vector<folders::ListedFile>& current) const {
+    if (!job_->job().spec.items) return files_.output_folders();
+    std::set<std::string> renewed;
+    for (const folders::ListedFile& file : current) {
+      const auto after = files_.output_folders().upper_bound(file.uri);
+      if (after != files_.output_folders().begin() && file.uri.starts_with(*std::prev(after))) {
+        renewed.insert(*std::prev(after));
+      }
+    }
+    return renewed;
   }
 
   // Takes what a job has published without telling of a report, once its pods have gone.

@@ -14,6 +14,7 @@
 #include "cli/console/table.h"
 #include "cli/rankrun/launcher.h"
 #include "cli/rankrun/tensor_commands.h"
+#include "common/api/limits.h"
 #include "common/api/manifest.h"
 #include "common/api/uris.h"
 #include "common/base/crypto.h"
@@ -21,7 +22,8 @@
 #include "common/base/fd.h"
 #include "common/base/plugin.h"
 #include "common/base/text.h"
-#include "data/storage/storage.h"
+#include "data/folders/listing.h"
+#include "data/storage/copy.h"
 #include "worker/output/checks.h"
 #include "worker/supervisor/zygote_process.h"
 
@@ -99,28 +101,32 @@ int run_jobs(std::vector<Job> jobs, const fs::path& folder, const RunOptions& op
   return console::kSucceeded;
 }
 
-}  // namespace
-
-Job job_of(const RunRankFlags& flags) try {
+Job job_of(console::JobFlags flags, const RunRankFlags& run_rank) try {
   // run_rank.py takes a device's URI, and uses only the driver's name in it.
-  const std::string driver = flags.driver.substr(0, flags.driver.find(':'));
-  const int ranks = flags.ranks.value_or(static_cast<int>(flags.inputs.size()));
-  Json spec = {{"module", without_placeholders(flags.module_filepath)},
-               {"runtime", "iree"},
-               {"function", flags.function},
-               {"iree", {{"driver", driver}}},
-               {"device", driver == "cuda" ? "cuda" : "cpu"},
-               {"ranks", ranks},
-               {"outputs", shard_uris(flags.outputs)}};
-  if (!stand_for_no_arguments(flags.inputs, ranks)) spec["inputs"] = shard_uris(flags.inputs);
-  const Json job = {{"apiVersion", kApiVersion},
-                    {"kind", kKind},
-                    {"metadata", {{"name", "run"}}},
-                    {"spec", spec}};
+  const std::string driver = run_rank.driver.substr(0, run_rank.driver.find(':'));
+  const bool is_run_rank = !run_rank.module_filepath.empty();
+  if (is_run_rank) {
+    flags.module = without_placeholders(run_rank.module_filepath);
+    flags.runtime = "iree";
+    flags.device = driver == "cuda" ? "cuda" : "cpu";
+    flags.ranks = flags.ranks.value_or(flags.inputs.size());
+    if (stand_for_no_arguments(flags.inputs, *flags.ranks)) flags.inputs.clear();
+    flags.inputs = shard_uris(flags.inputs);
+    flags.outputs = shard_uris(flags.outputs);
+    if (flags.outputs.size() == 1 && *flags.ranks > 1 &&
+        !UriTemplate(flags.outputs[0]).has_rank()) {
+      throw Error(Reason::InvalidSpec, "spec.outputs: has 1 URI for {} ranks", *flags.ranks);
+    }
+  }
+  Json job = Json::parse(console::manifest_of(flags));
+  job["metadata"] = {{"name", "run"}};
+  if (is_run_rank) job["spec"]["iree"]["driver"] = driver;
   return parse_manifest(job.dump()).front();
 } catch (const Json::type_error&) {
   throw Error(Reason::InvalidSpec, "names must be valid UTF-8");
 }
+
+}  // namespace
 
 int run_command(const std::string& manifest_path, const RunOptions& options) {
   std::vector<Job> jobs = read_manifest(manifest_path);
@@ -129,10 +135,11 @@ int run_command(const std::string& manifest_path, const RunOptions& options) {
                                  options, manifest_path);
 }
 
-int run_command(const RunRankFlags& flags, const RunOptions& options) {
+int run_command(const console::JobFlags& flags, const RunRankFlags& run_rank,
+                const RunOptions& options) {
   Job job;
   try {
-    job = job_of(flags);
+    job = job_of(flags, run_rank);
     check_collisions(job, fs::current_path().string());
   } catch (const Error& error) {
     say("the flags make an invalid job: {}", error.what());
@@ -157,6 +164,21 @@ int put_command(const std::string& file, const std::string& uri) try {
   throw error.within("the failure is not recorded");
 }
 
+int get_command(const std::string& uri, const std::string& file) {
+  try {
+    const storage::Uri source = storage::from_here(uri);
+    if (storage::open(source, storage::Access::Sparse)->size() > kMaxManifestBytes) {
+      throw Error(Reason::BadInput, "{} has more than {} bytes", source.redacted(),
+                  kMaxManifestBytes);
+    }
+    storage::stage_copy(source, storage::from_here(file), {random_hex(16)}, [] {
+    }).staged->publish();
+  } catch (const Error& error) {
+    fmt::print("{} {}", name_of(error.reason()), error.what());
+  }
+  return console::kSucceeded;
+}
+
 int plan_command(const std::string& manifest_path) {
   std::vector<Job> jobs = read_manifest(manifest_path);
   if (jobs.empty()) return console::kInvalid;
@@ -164,6 +186,8 @@ int plan_command(const std::string& manifest_path) {
   bool is_sound = true;
   for (Job& job : jobs) {
     if (job.name.empty()) job.name = generated_name(job, "xxxxx");
+    if (job.spec.items && !job.spec.items->glob.empty())
+      folders::list_items(job, fs::current_path());
     is_sound &= print_plan(job);
   }
   return is_sound ? console::kSucceeded : console::kFailed;

@@ -5,22 +5,17 @@
 #include <vector>
 
 #include "cli/console/command.h"
+#include "cli/console/job_flags.h"
 #include "common/api/job.h"
 
 namespace rankrun::cli {
 
 // The flags of `mpirun -n N python run_rank.py`, with which IREE runs its tests of collectives.
+// It shares the function, the ranks, the inputs and the outputs with a job's flags.
 struct RunRankFlags {
-  std::optional<int> ranks;  // Unset, a rank for each input.
   std::string driver = "local-task";
   std::string module_filepath;
-  std::string function = "main";
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
 };
-
-// The job that the flags stand for. Throws InvalidSpec, as its manifest would.
-Job job_of(const RunRankFlags& flags);
 
 // The commands of `rankrun`. Each returns the program's exit code.
 
@@ -32,7 +27,8 @@ struct RunOptions {
 // Runs the manifest's jobs one after another, until one fails. The path "-" is standard input.
 int run_command(const std::string& manifest_path, const RunOptions& options);
 
-int run_command(const RunRankFlags& flags, const RunOptions& options);
+int run_command(const console::JobFlags& flags, const RunRankFlags& run_rank,
+                const RunOptions& options);
 
 int validate_command(const std::string& manifest_path);
 int plan_command(const std::string& manifest_path);
@@ -42,6 +38,9 @@ int copy_worker_command(const std::string& destination);
 
 // For a supervisor that records its job's failure.
 int put_command(const std::string& file, const std::string& uri);
+
+// For the installer of requirements. A failure is printed as its reason and its message.
+int get_command(const std::string& uri, const std::string& file);
 
 // Becomes the Python program that compiles, in the interpreter that a job would get.
 int compile_command(std::vector<std::string> arguments);

@@ -46,15 +46,11 @@ CLI::App* add_worker(CLI::App& app, WorkerFlags& flags) {
 // Returns --module_filepath, which stands for the whole form.
 CLI::Option* add_run_rank_flags(CLI::App& run, RunRankFlags& flags) {
   const auto add = [&](const char* flag, auto& value, const char* help) {
-    return run.add_option(flag, value, help)->group("In place of a manifest, as for run_rank.py");
+    return run.add_option(flag, value, help)->group("In place of --module, as for run_rank.py");
   };
   CLI::Option* module = add("--module_filepath", flags.module_filepath, "An IREE module");
-  add("-n", flags.ranks, "The number of ranks; by default, of inputs")->needs(module);
   add("--driver", flags.driver, "IREE's driver")->capture_default_str()->needs(module);
-  add("--function", flags.function, "The function to call")->capture_default_str()->needs(module);
-  module->needs(add("--inputs", flags.inputs, "A shard for each rank")->needs(module));
-  module->needs(add("--outputs", flags.outputs, "An output for each rank")->needs(module));
-  return module;
+  return module->needs("--inputs", "--outputs")->excludes("--module", "--runtime", "--device");
 }
 
 CLI::App* add_shard_flags(CLI::App* command, ShardFlags& flags, bool whole_comes_first) {
@@ -88,8 +84,11 @@ int run(int argc, char** argv) {
   const char* manifest_help = "A RankJob manifest, or - for standard input";
   RunOptions options;
   CLI::App* run = app.add_subcommand("run", "Run a job on this machine");
-  RunRankFlags flags;
-  CLI::Option* module = add_run_rank_flags(*run, flags);
+  run->footer("A command for the ranks to run follows --.");
+  console::JobFlags flags;
+  console::declare_job_flags(*run, flags, "-n,--ranks");
+  RunRankFlags run_rank;
+  CLI::Option* module = add_run_rank_flags(*run, run_rank);
   const CLI::Option* file = run->add_option("manifest", manifest, manifest_help)->excludes(module);
   run->add_flag("--json", options.print_json, "Print the final status on standard output");
   run->add_option("--junit", options.junit_path, "Write a test case for each item, or for the job")
@@ -124,16 +123,21 @@ int run(int argc, char** argv) {
   put->add_option("file", uri)->required();
   put->add_option("uri", destination)->required();
 
+  CLI::App* get = app.add_subcommand("get")->group("");
+  get->add_option("uri", uri)->required();
+  get->add_option("file", destination)->required();
+
   try {
-    app.parse(argc, argv);
-    if (run->parsed() && !*file && !*module) {
-      throw CLI::RequiredError("A manifest or --module_filepath");
-    }
+    std::vector<std::string> words(argv + 1, argv + argc);
+    if (!words.empty() && words.front() == "run") console::take_command(words, flags);
+    std::ranges::reverse(words);
+    app.parse(words);
+    if (run->parsed() && !*module) console::check_job_flags(*run, flags, file->count() > 0);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? console::kSucceeded : console::kInvalid;
   }
-  if (*module) return run_command(flags, options);
-  if (run->parsed()) return run_command(manifest, options);
+  if (*file) return run_command(manifest, options);
+  if (run->parsed()) return run_command(flags, run_rank, options);
   if (compile->parsed()) return compile_command(compile->remaining());
   if (validate->parsed()) return validate_command(manifest);
   if (plan->parsed()) return plan_command(manifest);
@@ -145,6 +149,7 @@ int run(int argc, char** argv) {
     return supervise(pod, job_file, assignment) ? console::kSucceeded : console::kFailed;
   }
   if (copy->parsed()) return copy_worker_command(destination);
+  if (get->parsed()) return get_command(uri, destination);
   if (put->parsed()) return put_command(uri, destination);
   worker::runtime::NativeRuntime runtime;
   return worker::zygote::run_zygote(runtime);

@@ -110,6 +110,9 @@ std::optional<Job> job_of(const ShardFlags& flags, bool writes_shards) try {
   Json spec = {{"module", "-.so"}, {"ranksPerPod", kMaxRanks}};
   add_mesh(flags, spec);
   const Json whole = {{"uri", flags.whole}, {"shard", splits_of(flags, spec["mesh"]["axes"])}};
+  if (spec["ranks"] > 1 && !UriTemplate(flags.shards).has_rank()) {
+    throw Error(Reason::InvalidSpec, "the shards' URI must hold {{rank}}");
+  }
   spec[writes_shards ? "outputs" : "inputs"].push_back(flags.shards);
   spec[writes_shards ? "arguments" : "results"].push_back(whole);
   Job job = parse_job({{"metadata", {{"name", "shards"}}}, {"spec", spec}});

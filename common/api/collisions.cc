@@ -35,7 +35,7 @@ class Uses {
   explicit Uses(const Job& job) : job_(job) {
     const Spec& spec = job.spec;
     if (const auto& items = spec.items) {
-      longest_item_ = items->names.empty() ? item_name(*items, items->count - 1)
+      longest_item_ = items->names.empty() ? item_name(*items, std::max(items->count - 1, 0))
                                            : std::ranges::max(items->names, {}, &std::string::size);
     }
     add_shards(writes_, spec.outputs, "spec.outputs", "the output");
@@ -45,6 +45,7 @@ class Uses {
           item_path("spec.results", first));
     }
     add(reads_, spec.module, "the module");
+    add(reads_, spec.requirements_uri, "the requirements");
     for (const ExtraFile& file : spec.files) add(reads_, file.uri, "one of spec.files");
     for (const auto& file : spec.options.parameters) add(reads_, file.uri, "a parameter file");
     for (const Argument& argument : spec.arguments) add(reads_, argument.uri, "an argument");
@@ -88,14 +89,15 @@ class Uses {
   void add_shards(std::vector<Pattern>& patterns, const std::vector<std::string>& uris,
                   std::string_view path, const std::string& role) {
     for (int index = 0; index < std::ssize(uris); ++index) {
+      const bool serves_each = uris.size() == 1 && UriTemplate(uris[index]).has_rank();
       add(patterns, uris[index], role, item_path(path, index),
-          RankRange{index, uris.size() == 1 ? group_size_ : 1});
+          RankRange{index, serves_each ? group_size_ : 1});
     }
   }
 
   // Numbered items collide by their pattern, which the first ones show.
   int compared_items() const {
-    if (!job_.spec.items) return 1;
+    if (!job_.spec.items || job_.spec.items->count == 0) return 1;
     const int affordable = static_cast<int>(kMaxJobUriBytes / std::max<size_t>(bytes_of_item_, 1));
     const int most = std::max(2, std::min(kMaxRanks / group_size_, affordable));
     return std::min(job_.spec.items->count, most);

@@ -88,6 +88,8 @@ std::string Field::text(size_t max_length) const {
   return text;
 }
 
+bool Field::is_text() const { return present().is_string(); }
+
 std::string Field::one_of(const std::vector<std::string>& choices) const {
   std::string word = text();
   if (!std::ranges::contains(choices, word)) {

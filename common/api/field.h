@@ -54,6 +54,7 @@ class Field {
   std::vector<Field> items(size_t max_count = SIZE_MAX) const;
 
   // These need the field to be present.
+  bool is_text() const;
   std::string text(size_t max_length = SIZE_MAX) const;
   std::string one_of(const std::vector<std::string>& choices) const;
   int64_t integer(int64_t min, int64_t max) const;

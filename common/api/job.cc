@@ -39,6 +39,8 @@ void encode_program(const Spec& spec, Json& json) {
   for (const auto& [uri, path, extract] : spec.files) {
     json["files"].push_back({{"uri", uri}, {"path", path}, {"extract", extract}});
   }
+  if (!spec.requirements.empty()) json["requirements"] = spec.requirements;
+  if (!spec.requirements_uri.empty()) json["requirements"] = spec.requirements_uri;
   if (!spec.options.driver.empty()) json[spec.runtime]["driver"] = spec.options.driver;
   for (const auto& [scope, uri] : spec.options.parameters) {
     json[spec.runtime]["parameters"].push_back({{"scope", scope}, {"uri", uri}});
@@ -62,7 +64,9 @@ Json encode(const Spec& spec) {
   encode_program(spec, json);
   encode_sharding(spec, json);
   encode_items(spec, json);
-  if (!spec.inputs.empty()) json["inputs"] = spec.inputs;
+  if (spec.inputs != (spec.items ? matches_as_inputs(*spec.items) : std::vector<std::string>())) {
+    json["inputs"] = spec.inputs;
+  }
   if (!spec.outputs.empty()) json["outputs"] = spec.outputs;
   if (!spec.opaque_dtype.empty()) json["opaqueDtype"] = spec.opaque_dtype;
   if (!spec.report.empty()) json["report"] = spec.report;
@@ -87,7 +91,7 @@ Job parse_job(const Json& object) {
     throw FieldError("spec", fmt::format("takes {} bytes, and at most {} can be sent to the pods",
                                          size, kMaxWorkerJobBytes));
   }
-  check_collisions({.name = expected_name(job), .spec = job.spec});
+  check_collisions({expected_name(job), job.generate_name, "", "", job.spec});
   return job;
 }
 

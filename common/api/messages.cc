@@ -48,12 +48,16 @@ void from_json(const Json& json, Verdict& verdict) {
 void to_json(Json& json, const LocateRequest& request) {
   json = {{"caller", encode(request.caller)}, {"listening", request.listening}};
   if (request.is_leaving) json["isLeaving"] = true;
+  if (request.is_preparing) json["isPreparing"] = true;
+  if (request.packages) json["packages"] = *request.packages;
 }
 
 void from_json(const Json& json, LocateRequest& request) {
   request = {.caller = decode_caller(json.at("caller")),
              .listening = json.value("listening", ""),
-             .is_leaving = json.value("isLeaving", false)};
+             .is_leaving = json.value("isLeaving", false),
+             .is_preparing = json.value("isPreparing", false)};
+  if (json.contains("packages")) request.packages = json.at("packages").get<Packages>();
 }
 
 void to_json(Json& json, const Location& location) {
@@ -61,6 +65,8 @@ void to_json(Json& json, const Location& location) {
           {"attempt", location.attempt}, {"coordinator", location.coordinator},
           {"ticket", location.ticket},   {"attemptKey", location.attempt_key}};
   if (!location.oom_items.empty()) json["oomItems"] = location.oom_items;
+  if (location.packages) json["packages"] = *location.packages;
+  if (!location.image.empty()) json["image"] = location.image;
   if (location.failure) json["failure"] = *location.failure;
 }
 
@@ -71,7 +77,9 @@ void from_json(const Json& json, Location& location) {
               .coordinator = json.value("coordinator", ""),
               .ticket = json.value("ticket", ""),
               .attempt_key = json.value("attemptKey", ""),
-              .oom_items = json.value("oomItems", std::map<int, int>())};
+              .oom_items = json.value("oomItems", std::map<int, int>()),
+              .image = json.value("image", "")};
+  if (json.contains("packages")) location.packages = json.at("packages").get<Packages>();
   if (json.contains("failure")) location.failure = json.at("failure").get<Failure>();
 }
 

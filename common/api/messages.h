@@ -34,6 +34,8 @@ struct LocateRequest {
   Caller caller;
   std::string listening;    // From pod 0 alone: the "address:port" that its coordinator has bound.
   bool is_leaving = false;  // The pod joins no attempt, and only asks how the job has ended.
+  bool is_preparing = false;  // The pod joins none yet, and only asks for `packages` and `image`.
+  std::optional<Packages> packages;  // From pod 0 alone: what it has installed.
 };
 
 struct Location {
@@ -41,10 +43,12 @@ struct Location {
   std::string explanation;  // For the supervisor's log, with Wait and Stop.
   int attempt = 0;
   std::string coordinator;
-  std::string ticket;              // pod_ticket() of the caller.
-  std::string attempt_key;         // For pod 0 alone, which checks tickets with it.
-  std::map<int, int> oom_items;    // For pod 0 alone, as in the status.
-  std::optional<Failure> failure;  // With Stop, if the job has failed and no report says why.
+  std::string ticket;                // pod_ticket() of the caller.
+  std::string attempt_key;           // For pod 0 alone, which checks tickets with it.
+  std::map<int, int> oom_items;      // For pod 0 alone, as in the status.
+  std::optional<Failure> failure;    // With Stop, if the job has failed and no report says why.
+  std::optional<Packages> packages;  // None if pod 0 is to resolve them.
+  std::string image;  // A digest of the pod's image and what the job's template gives it.
 };
 
 enum class Milestone {

@@ -63,20 +63,36 @@ void read_command(const Field& field, Spec& spec) {
 
 ExtraFile read_file_entry(const Field& field, const UriScope& scope) {
   field.allow_only({"uri", "path", "extract"});
-  ExtraFile file{.uri = read_shared_uri(field["uri"], scope)};
+  ExtraFile file{.uri = read_shared_uri(field["uri"], scope.with_folders())};
   if (const Field extract = field["extract"]) file.extract = extract.boolean();
+  if (file.extract && is_folder(file.uri)) field["extract"].refuse("cannot be used with a folder");
   if (const Field path = field["path"]) {
     file.path = read_c_text(path, kMaxPathLength);
     const std::string padded = '/' + file.path + '/';
     if (file.path.starts_with('/') || padded.contains("/../")) {
       path.refuse("must be a relative path that stays within the working folder");
     }
-    if (!file.extract && !file.path.empty() &&
+    if (!file.extract && !is_folder(file.uri) && !file.path.empty() &&
         (padded.ends_with("//") || padded.ends_with("/./"))) {
       path.refuse("must end in the file's name, unless extract is true");
     }
   }
   return file;
+}
+
+void read_requirements(const Field& field, const UriScope& scope, Spec& spec) {
+  if (spec.command.empty() && !runtime_named(spec.runtime).is_interpreted) {
+    field.refuse("are Python's packages, and the runtime {} has no Python", spec.runtime);
+  }
+  if (field.is_text()) {
+    spec.requirements_uri = read_shared_uri(field, scope);
+    if (has_item(spec.requirements_uri)) field.refuse("serve all items, so cannot use {{item}}");
+    return;
+  }
+  for (const Field& entry : field.items(kMaxRequirements)) {
+    const std::string& line = spec.requirements.emplace_back(entry.text(kMaxUriLength));
+    if (visible(line) != line || line.contains('\n')) entry.refuse("must be one line of text");
+  }
 }
 
 RuntimeOptions read_options(const Field& field, const UriScope& scope, const Spec& spec) {
@@ -127,6 +143,8 @@ void read_program(const Field& field, const UriScope& scope, Spec& spec) {
   for (const Field& file : field["files"].items(kMaxFiles)) {
     spec.files.push_back(read_file_entry(file, scope));
   }
+  if (const Field requirements = field["requirements"])
+    read_requirements(requirements, scope, spec);
   for (const RuntimeInfo& runtime : kRuntimes) {
     const Field options = field[runtime.name];
     if (!runtime.has_options || !options) continue;

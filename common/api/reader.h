@@ -17,13 +17,18 @@ struct UriScope {
   std::string_view job_name;
   int last_rank = 0;
   std::optional<std::string> longest_item;  // None if the job has no items.
+  bool takes_folders = false;
+
+  UriScope with_folders() const { return {job_name, last_rank, longest_item, true}; }
 };
 
 // Text that is handed to C interfaces, where a NUL would cut it short.
 std::string read_c_text(const Field& field, size_t max_length);
 
-// One URI for each rank, or one with {rank}. An absent field has none.
-std::vector<std::string> read_shard_uris(const Field& field, const UriScope& scope);
+// One URI for each rank, or one with {rank}, or one folder; with `takes_one`, any one URI. An
+// absent field has none.
+std::vector<std::string> read_shard_uris(const Field& field, const UriScope& scope,
+                                         bool takes_one = false);
 
 // A URI that is the same for all ranks.
 std::string read_shared_uri(const Field& field, const UriScope& scope);
@@ -39,7 +44,7 @@ Spec read_spec(const Field& field, std::string_view job_name);
 void read_program(const Field& field, const UriScope& scope, Spec& spec);
 
 // Each throws a FieldError for the first fault.
-Items read_items(const Field& field, int ranks);
+Items read_items(const Field& field, int ranks, std::string_view job_name);
 Expect read_expect(const Field& field, const UriScope& scope);
 
 // The inverse: adds both fields to the JSON of a spec.

@@ -17,6 +17,10 @@ std::string_view name_of(DeviceKind device) { return device == DeviceKind::Cuda 
 
 Mesh mesh_of(const Spec& spec) { return spec.mesh.value_or(Mesh{{"ranks"}, {group_size(spec)}}); }
 
+bool has_requirements(const Spec& spec) {
+  return !spec.requirements.empty() || !spec.requirements_uri.empty();
+}
+
 int pod_count(Layout layout) { return pod_of_rank(layout, layout.ranks - 1) + 1; }
 
 int pod_of_rank(Layout layout, int rank) { return rank / layout.ranks_per_pod; }
@@ -37,7 +41,8 @@ RankRange ranks_of_group_in_pod(Layout layout, int group, int pod_index) {
 }
 
 std::string item_name(const Items& items, int index) {
-  return items.names.empty() ? std::to_string(index) : items.names.at(index);
+  if (!items.names.empty()) return items.names.at(index);
+  return (items.glob.empty() ? "" : "no. ") + std::to_string(index);
 }
 
 std::string_view name_of(PlainValue::Kind kind) {

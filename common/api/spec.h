@@ -55,11 +55,13 @@ struct Benchmark {
 
 // Many pieces of work for one set of ranks.
 struct Items {
-  int count = 0;
-  std::vector<std::string> names;  // Empty if they are numbered.
+  int count = 0;                   // With a glob, 0 until its matches are listed.
+  std::vector<std::string> names;  // Empty if they are numbered, or not listed yet.
   int ranks_each = 1;
   std::optional<int64_t> timeout_seconds;
   int max_failed = 0;
+  std::string glob;
+  bool resume = false;
   bool operator==(const Items&) const = default;
 };
 
@@ -96,6 +98,8 @@ struct Spec {
   std::string function = "main";
   std::vector<std::string> command;
   std::vector<ExtraFile> files;
+  std::vector<std::string> requirements;  // Lines of a requirements.txt.
+  std::string requirements_uri;           // In their place.
   RuntimeOptions options;
   std::optional<Benchmark> benchmark;
   int ranks = 1;
@@ -127,6 +131,8 @@ struct Spec {
 // spec.mesh, or else the one axis "ranks".
 Mesh mesh_of(const Spec& spec);
 
+bool has_requirements(const Spec& spec);
+
 // The ranks of one pod: first, first + 1, ..., first + count - 1.
 struct RankRange {
   int first = 0;
@@ -140,6 +146,7 @@ int group_size(Layout layout);
 int group_count(Layout layout);
 RankRange ranks_of_group_in_pod(Layout layout, int group, int pod_index);
 
+// A match of a glob that has not been listed goes by its number.
 std::string item_name(const Items& items, int index);
 
 }  // namespace rankrun::inline api

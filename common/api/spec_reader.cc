@@ -21,7 +21,7 @@ std::string read_uri(const Field& field, const UriScope& scope) {
       throw Error(Reason::InvalidSpec, "uses {{item}}, but the job has no items");
     }
     expanded = parts.expand(scope.job_name, scope.last_rank, scope.longest_item.value_or(""));
-    check_uri(expanded);
+    check_uri(expanded, scope.takes_folders);
   } catch (const Error& error) {
     field.refuse("{}", error.what());
   }
@@ -105,7 +105,7 @@ void read_ranks(const Field& field, Spec& spec) {
 }
 
 std::string longest_name(const Items& items) {
-  if (items.names.empty()) return item_name(items, items.count - 1);
+  if (items.names.empty()) return item_name(items, std::max(items.count - 1, 0));
   return std::ranges::max(items.names, {}, &std::string::size);
 }
 
@@ -116,6 +116,44 @@ std::string read_report(const Field& field, const UriScope& scope) {
     field.refuse("has the record of finished items beside it, so needs s3:// or a volume");
   }
   return uri;
+}
+
+std::string read_glob(const Field& field, std::string_view job_name) {
+  std::string glob = read_shared_uri(field, {job_name, 0, ""});
+  if (has_item(glob)) field.refuse("names the items, so cannot use {{item}}");
+  const auto [folder, pattern] = split_glob(glob);
+  if (split_uri(glob).scheme == Scheme::Http) field.refuse("needs s3:// or a volume");
+  if (!scheme_name_of(glob).empty() && split_uri(folder).path.empty()) {
+    field.refuse("cannot have a wildcard in its bucket's name");
+  }
+  const std::string padded = '/' + pattern + '/';
+  if (padded.contains("//") || padded.contains("/./") || padded.contains("/../")) {
+    field.refuse("after a wildcard, no part between slashes may be empty, . or ..");
+  }
+  return glob;
+}
+
+void read_inputs_and_outputs(const Field& field, const UriScope& scope, Spec& spec) {
+  const bool takes_folders = !spec.command.empty() || runtime_named(spec.runtime).is_source;
+  spec.inputs = read_shard_uris(field["inputs"], scope.with_folders());
+  spec.outputs = read_shard_uris(field["outputs"], scope.with_folders(), /*takes_one=*/true);
+  if (spec.inputs.empty() && spec.items) spec.inputs = matches_as_inputs(*spec.items);
+  for (const char* key : {"inputs", "outputs"}) {
+    for (const Field& uri : field[key].items()) {
+      if (is_folder(uri.text()) && !takes_folders) {
+        uri.refuse("must name a file, not a folder; only Python and a command take folders");
+      }
+    }
+  }
+  for (const Field& output : field["outputs"].items()) {
+    require_item(output, scope);
+    if (is_folder(output.text()) != has_folder_outputs(spec)) {
+      output.refuse("the outputs must all be folders, or all be files");
+    }
+  }
+  if (field["expect"] && has_folder_outputs(spec)) {
+    field["expect"].refuse("compares files, so cannot be used with a folder output");
+  }
 }
 
 void read_lifetime(const Field& field, Spec& spec) {
@@ -143,12 +181,15 @@ std::string read_c_text(const Field& field, size_t max_length) {
   return text;
 }
 
-std::vector<std::string> read_shard_uris(const Field& field, const UriScope& scope) {
+std::vector<std::string> read_shard_uris(const Field& field, const UriScope& scope,
+                                         bool takes_one) {
   std::vector<std::string> uris;
   if (!field) return uris;
   for (const Field& item : field.items(kMaxUrisPerList)) uris.push_back(read_uri(item, scope));
   const int ranks = scope.last_rank + 1;
-  if (std::ssize(uris) != ranks && !(uris.size() == 1 && UriTemplate(uris[0]).has_rank())) {
+  const bool serves_all =
+      uris.size() == 1 && (takes_one || is_folder(uris[0]) || UriTemplate(uris[0]).has_rank());
+  if (std::ssize(uris) != ranks && !serves_all) {
     field.refuse("has {} for {}{}; give one URI for each rank, or one URI with {{rank}}",
                  counted(std::ssize(uris), "URI"), counted(ranks, "rank"),
                  scope.longest_item ? " in each group" : "");
@@ -168,10 +209,12 @@ void require_item(const Field& field, const UriScope& scope) {
   }
 }
 
-Items read_items(const Field& field, int ranks) {
-  field.allow_only({"count", "names", "ranksEach", "timeoutSeconds", "maxFailed"});
-  if (static_cast<bool>(field["count"]) == static_cast<bool>(field["names"])) {
-    field.refuse("must have exactly one of count and names");
+Items read_items(const Field& field, int ranks, std::string_view job_name) {
+  field.allow_only(
+      {"count", "names", "glob", "ranksEach", "timeoutSeconds", "maxFailed", "resume"});
+  const auto is_given = [&](const char* key) { return static_cast<bool>(field[key]); };
+  if (std::ranges::count_if(std::array{"count", "names", "glob"}, is_given) != 1) {
+    field.refuse("must have exactly one of count, names and glob");
   }
   Items items;
   std::set<std::string> seen;
@@ -180,7 +223,12 @@ Items read_items(const Field& field, int ranks) {
     if (!seen.insert(name).second) entry.refuse("duplicate name {}", in_quotes(name));
   }
   items.count = field["count"] ? field["count"].integer(1, kMaxItems) : std::ssize(items.names);
-  if (items.count == 0) field["names"].refuse("must name at least one item");
+  if (const Field glob = field["glob"]) {
+    items.glob = read_glob(glob, job_name);
+  } else if (items.count == 0) {
+    field["names"].refuse("must name at least one item");
+  }
+  if (const Field resume = field["resume"]) items.resume = resume.boolean();
   if (const Field each = field["ranksEach"]) {
     items.ranks_each = each.integer(1, kMaxRanks);
     if (ranks % items.ranks_each != 0) each.refuse("must divide the job's ranks, {}", ranks);
@@ -205,8 +253,14 @@ void encode_items(const Spec& spec, Json& json) {
   if (const auto& items = spec.items) {
     Json& entry =
         json["items"] = {{"ranksEach", items->ranks_each}, {"maxFailed", items->max_failed}};
-    if (items->names.empty()) entry["count"] = items->count;
-    if (!items->names.empty()) entry["names"] = items->names;
+    if (!items->glob.empty()) {
+      entry["glob"] = items->glob;
+    } else if (items->names.empty()) {
+      entry["count"] = items->count;
+    } else {
+      entry["names"] = items->names;
+    }
+    if (items->resume) entry["resume"] = true;
     if (items->timeout_seconds) entry["timeoutSeconds"] = *items->timeout_seconds;
   }
   if (const auto& expect = spec.expect) {
@@ -222,6 +276,7 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "function",
                     "command",
                     "files",
+                    "requirements",
                     "iree",
                     "benchmark",
                     "ranks",
@@ -247,18 +302,20 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "podTemplate"});
   Spec spec;
   read_ranks(field, spec);
-  if (const Field items = field["items"]) spec.items = read_items(items, spec.ranks);
+  if (const Field items = field["items"]) spec.items = read_items(items, spec.ranks, job_name);
   const UriScope scope{job_name, group_size(spec) - 1, spec.items.transform(longest_name)};
   read_program(field, scope, spec);
-  spec.inputs = read_shard_uris(field["inputs"], scope);
-  spec.outputs = read_shard_uris(field["outputs"], scope);
-  for (const Field& output : field["outputs"].items()) require_item(output, scope);
+  read_inputs_and_outputs(field, scope, spec);
   read_sharding(field, scope, spec);
   if (const Field dtype = field["opaqueDtype"]) {
     spec.opaque_dtype = dtype.one_of({kOpaqueDTypeNames.begin(), kOpaqueDTypeNames.end()});
   }
   if (const Field expect = field["expect"]) spec.expect = read_expect(expect, scope);
   if (const Field report = field["report"]) spec.report = read_report(report, scope);
+  if (spec.items && spec.items->resume && !report_uri({.spec = spec})) {
+    field["items"]["resume"].refuse(
+        "reads the last job's report, and this job has none; set report");
+  }
   spec.env = read_env(field["env"]);
   read_lifetime(field, spec);
   spec.scheduling = read_scheduling(field["scheduling"]);

@@ -158,6 +158,7 @@ void to_json(Json& json, const Status& status) {
   put_text(json, "report", status.report);
   if (status.benchmark) json["benchmark"] = *status.benchmark;
   if (status.items) json["items"] = *status.items;
+  if (status.packages) json["packages"] = *status.packages;
   if (status.bytes != ByteCounts{}) json["bytes"] = status.bytes;
   if (status.failure) json["failure"] = *status.failure;
   if (status.failures != 0) json["failures"] = status.failures;
@@ -197,6 +198,7 @@ void from_json(const Json& json, Status& status) {
   status.report = json.value("report", "");
   status.benchmark = get_optional<BenchmarkResult>(json, "benchmark");
   status.items = get_optional<ItemCounts>(json, "items");
+  status.packages = get_optional<Packages>(json, "packages");
   status.bytes = json.value("bytes", ByteCounts{});
   status.failure = get_optional<Failure>(json, "failure");
   status.failures = json.value("failures", 0);

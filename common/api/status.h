@@ -97,6 +97,9 @@ struct MissingPod {
   bool operator==(const MissingPod&) const = default;
 };
 
+// Each as "name==version".
+using Packages = std::vector<std::string>;
+
 struct Status {
   Phase phase = Phase::Pending;
   int attempt = 0;  // From 1; 0 until the job has been seen.
@@ -108,7 +111,8 @@ struct Status {
   std::string report;  // Its URI, redacted, once it is written.
   std::optional<BenchmarkResult> benchmark;
   std::optional<ItemCounts> items;
-  ByteCounts bytes;  // Of this attempt, as its coordinator last told.
+  std::optional<Packages> packages;  // Once pod 0 has resolved the requirements.
+  ByteCounts bytes;                  // Of this attempt, as its coordinator last told.
   std::optional<Failure> failure;
 
   // What the operator must store before it takes effect.

@@ -55,14 +55,11 @@ void check_file(std::string_view uri, const UriParts& parts) {
   }
   require(parts.authority.empty() || parts.authority == "localhost",
           "a file URI needs an absolute path, as in file:///data/x.npy");
-  check_names_file(parts.path);
 }
 
 void check_s3(const UriParts& parts) {
   require(!parts.authority.empty() && is_alphanumeric_or(parts.authority, ".-_"),
           "needs a bucket's name after s3://; credentials go in the AWS_* variables");
-  require(parts.path.size() > 1, "needs a key after its bucket");
-  check_names_file(parts.path);
   require(!parts.path.contains("/./") && !parts.path.contains("/../"),
           R"(an S3 key cannot have "." or ".." between its slashes)");
 }
@@ -124,22 +121,31 @@ UriParts split_uri(std::string_view uri) {
   return parts;
 }
 
-void check_uri(std::string_view uri) {
+bool is_folder(std::string_view uri) {
+  return uri.ends_with('/') && split_uri(uri).scheme != Scheme::Http;
+}
+
+void check_uri(std::string_view uri, bool may_be_folder) {
   require(!uri.empty(), "must not be empty");
   require(std::ranges::none_of(uri, [](unsigned char c) { return std::iscntrl(c) != 0; }),
           "has a control character, such as a line break");
   const UriParts parts = split_uri(uri);
   switch (parts.scheme) {
     case Scheme::File:
-      return check_file(uri, parts);
+      check_file(uri, parts);
+      break;
     case Scheme::S3:
-      return check_s3(parts);
+      check_s3(parts);
+      break;
     case Scheme::Http:
       return check_http(uri, parts);
     case Scheme::Unknown:
       throw Error(Reason::InvalidSpec, "unknown scheme {}; use s3, http, https, file or a path",
                   in_quotes(parts.scheme_name));
   }
+  if (may_be_folder && parts.path.ends_with('/')) return;
+  require(parts.scheme != Scheme::S3 || parts.path.size() > 1, "needs a key after its bucket");
+  check_names_file(parts.path);
 }
 
 std::string identity_of(std::string_view uri, std::string_view base_folder) {

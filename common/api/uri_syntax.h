@@ -19,9 +19,12 @@ struct UriParts {
 
 UriParts split_uri(std::string_view uri);
 
-// Throws InvalidSpec unless the expanded URI can name a file or an object. The message leaves the
-// URI out, because a malformed one cannot be redacted reliably.
-void check_uri(std::string_view uri);
+// Whether it ends in a slash. HTTP has no folders.
+bool is_folder(std::string_view uri);
+
+// Throws InvalidSpec unless the expanded URI can name a file, an object or, where that is allowed,
+// a folder. The message leaves the URI out, because a malformed one cannot be redacted reliably.
+void check_uri(std::string_view uri, bool may_be_folder = false);
 
 // A text that is the same for all spellings of one URI: paths are normalised, starting at
 // `base_folder` if they are relative and it is not empty, and URLs lose their credentials.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "common/api/field.h"
 #include "common/api/uri_syntax.h"
@@ -52,16 +54,22 @@ std::optional<std::string> shard_uri(const Job& job, const std::vector<std::stri
   return UriTemplate(uris.at(uris.size() == 1 ? 0 : rank)).expand(job.name, rank, item);
 }
 
-// The deepest folder that is free of placeholders, with its slash; "" for the working folder.
-std::optional<std::string> fixed_folder(const std::string& output) {
-  const std::string prefix = UriTemplate(output).fixed_prefix();
+std::string stem_of_report(const Job& job) {
+  const bool builds_on_last =
+      has_folder_outputs(job.spec) || (job.spec.items && job.spec.items->resume);
+  if (!builds_on_last || job.generate_name.empty()) return job.name;
+  return job.generate_name.substr(0, job.generate_name.find_last_not_of("-.") + 1);
+}
+
+}  // namespace
+
+std::optional<std::string> fixed_folder(const std::string& uri) {
+  const std::string prefix = UriTemplate(uri).fixed_prefix();
   const UriParts parts = split_uri(prefix);
   const bool has_folder = parts.scheme_name.empty() || !parts.path.empty();
   if (parts.scheme == Scheme::Http || !has_folder) return std::nullopt;
   return prefix.substr(0, prefix.rfind('/') + 1);
 }
-
-}  // namespace
 
 UriTemplate::UriTemplate(std::string_view text) : parts_(1) {
   for (std::string_view rest = text; !rest.empty();) {
@@ -113,6 +121,32 @@ std::string UriTemplate::expand(std::string_view job_name, int rank, std::string
   return uri;
 }
 
+bool UriTemplate::covers(std::string_view job_name, std::string_view uri,
+                         const std::function<bool(std::string_view)>& accepts) const {
+  // How much of the URI the parts so far can stand for.
+  std::set<size_t> ends{0};
+  for (const auto& [text, placeholder, width] : parts_) {
+    const std::string fixed = text + std::string(placeholder == Placeholder::Job ? job_name : "");
+    std::set<size_t> next;
+    for (size_t start : ends) {
+      if (!uri.substr(start).starts_with(fixed)) continue;
+      start += fixed.size();
+      if (placeholder == Placeholder::None || placeholder == Placeholder::Job) next.insert(start);
+      for (size_t end = start + 1; end <= uri.size(); ++end) {
+        if (placeholder == Placeholder::Item) {
+          if (accepts(uri.substr(start, end - start))) next.insert(end);
+        } else if (placeholder == Placeholder::Rank && std::isdigit(uri[end - 1]) != 0) {
+          next.insert(end);
+        } else {
+          break;
+        }
+      }
+    }
+    ends = std::move(next);
+  }
+  return parts_.back().text.ends_with('/') ? !ends.empty() : ends.contains(uri.size());
+}
+
 std::string without_placeholders(std::string_view text) {
   std::string escaped;
   for (const char letter : text) escaped.append(letter == '{' || letter == '}' ? 2 : 1, letter);
@@ -130,7 +164,35 @@ std::optional<std::string> input_uri(const Job& job, int rank, std::string_view 
 }
 
 std::optional<std::string> output_uri(const Job& job, int rank, std::string_view item) {
-  return shard_uri(job, job.spec.outputs, rank, item);
+  const std::vector<std::string>& outputs = job.spec.outputs;
+  const bool is_one_file = outputs.size() == 1 && !is_folder(outputs[0]);
+  if (rank > 0 && is_one_file && !UriTemplate(outputs[0]).has_rank()) return std::nullopt;
+  return shard_uri(job, outputs, rank, item);
+}
+
+bool has_folder_outputs(const Spec& spec) {
+  return !spec.outputs.empty() && is_folder(spec.outputs.front());
+}
+
+std::optional<std::string> working_path_of(std::string_view output) {
+  const std::string mark = fmt::format("/{}/", kHereFolder);
+  if (const size_t at = output.find(mark); at != output.npos) {
+    output.remove_prefix(at + mark.size());
+  }
+  const std::string path = std::filesystem::path(output).lexically_normal();
+  const bool is_within = !path.starts_with('/') && !path.starts_with("../") && path.ends_with('/');
+  if (!is_within || !scheme_name_of(output).empty()) return std::nullopt;
+  return path.substr(0, path.size() - 1);
+}
+
+std::pair<std::string, std::string> split_glob(std::string_view glob) {
+  const size_t rest = glob.rfind('/', glob.find_first_of("*?[")) + 1;
+  return {std::string(glob.substr(0, rest)), std::string(glob.substr(rest))};
+}
+
+std::vector<std::string> matches_as_inputs(const Items& items) {
+  if (items.glob.empty()) return {};
+  return {split_glob(items.glob).first + "{item}"};
 }
 
 std::optional<std::string> expected_uri(const Job& job, int rank, std::string_view item) {
@@ -167,7 +229,8 @@ std::optional<std::string> report_uri(const Job& job) {
     if (!result.uri.empty()) outputs.push_back(result.uri);
   }
   for (const std::string& output : outputs) {
-    if (const auto folder = fixed_folder(output)) return *folder + job.name + ".report.json";
+    if (const auto folder = fixed_folder(output))
+      return *folder + stem_of_report(job) + ".report.json";
   }
   return std::nullopt;
 }

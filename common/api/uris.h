@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,11 @@ class UriTemplate {
 
   // In a file:// or HTTP URI the item's name is percent-encoded, so it is always a name.
   std::string expand(std::string_view job_name, int rank, std::string_view item = "") const;
+
+  // Whether `uri` is what some rank and some accepted item make of this, or lies in that folder. No
+  // percent-encoding is undone.
+  bool covers(std::string_view job_name, std::string_view uri,
+              const std::function<bool(std::string_view item)>& accepts) const;
 
   // The text before the first placeholder.
   const std::string& fixed_prefix() const { return parts_.front().text; }
@@ -51,8 +57,25 @@ std::string shared_uri(const Job& job, const std::string& uri, std::string_view 
 bool has_item(const std::string& uri);
 
 std::optional<std::string> input_uri(const Job& job, int rank, std::string_view item = "");
+// One file without {rank} is rank 0's alone, and one folder without it is every rank's.
 std::optional<std::string> output_uri(const Job& job, int rank, std::string_view item = "");
 std::optional<std::string> expected_uri(const Job& job, int rank, std::string_view item = "");
+
+// All of a job's outputs are folders, or none is.
+bool has_folder_outputs(const Spec& spec);
+
+// Where a folder output also appears in the working folder, if it does: at its own path if that is
+// relative and stays within, or else at what follows kHereFolder in it.
+std::optional<std::string> working_path_of(std::string_view output);
+
+// By this folder's name, a stand-in on S3 keeps the relative path that it stands for.
+inline constexpr std::string_view kHereFolder = ".rankrun-here";
+
+// A glob as the folder before its first wildcard, with its slash, and the rest.
+std::pair<std::string, std::string> split_glob(std::string_view glob);
+
+// spec.inputs for a job that has a glob and names none.
+std::vector<std::string> matches_as_inputs(const Items& items);
 
 // Whether a URI of spec.files has {item}.
 bool files_have_item(const Spec& spec);
@@ -70,8 +93,13 @@ struct ResultFile {
 std::vector<ResultFile> result_files(const Job& job, std::string_view item = "");
 
 // spec.report, or else <name>.report.json in the deepest folder, free of placeholders, of the
-// first S3 or file output or result.
+// first S3 or file output or result. A job that builds on the last report, by a folder output or
+// by resuming, goes by its generateName if it has one.
 std::optional<std::string> report_uri(const Job& job);
+
+// The deepest folder of a URI that is free of placeholders, with its slash; "" for the working
+// folder. HTTP has none.
+std::optional<std::string> fixed_folder(const std::string& uri);
 
 // Where a job that fails without a report says why: beside the report, unless that is on HTTP.
 std::optional<std::string> failure_record_uri(const Job& job);

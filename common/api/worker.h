@@ -8,6 +8,9 @@
 
 namespace rankrun::inline api {
 
+// Raised with any change to the messages between pods that an older worker would misread.
+inline constexpr int kProtocol = 3;
+
 // Every secret derives from the installation key, so the operator stores none for a job.
 
 // Shared by all of a job's pods. It signs their requests and never crosses the network.

@@ -20,7 +20,9 @@ std::string rankrun_program() {
 }
 
 void* plugin_symbol(std::string_view name, const char* symbol, Reason reason) {
-  const std::string path = fmt::format("{}/librankrun_{}.so", library_folder(), name);
+  // A library looks for its own beside the path by which it was loaded.
+  const std::string path =
+      std::filesystem::weakly_canonical(fmt::format("{}/librankrun_{}.so", library_folder(), name));
   void* library = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* address = library == nullptr ? nullptr : ::dlsym(library, symbol);
   if (address == nullptr) throw Error(reason, "cannot load {} support: {}", name, ::dlerror());

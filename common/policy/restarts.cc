@@ -90,7 +90,9 @@ void lose_pods(Status& status, const Spec& spec, std::span<const int> indices, F
 }
 
 bool charge_items(Status& status, const Spec& spec, std::span<const int> items, Failure& failure) {
-  const auto is_item = [&](int item) { return item >= 0 && item < spec.items->count; };
+  const auto is_item = [&](int item) {
+    return item >= 0 && item < (spec.items->glob.empty() ? spec.items->count : kMaxItems);
+  };
   if (!spec.items || items.empty() || !std::ranges::all_of(items, is_item) ||
       status.oom_items.size() + items.size() > kMaxOomItems) {
     return false;

@@ -71,6 +71,15 @@ Location locate(Status& status, const Spec& spec, const LocateRequest& request,
   if (is_terminal(status.phase)) return dismissal(status);
   if (status.phase == Phase::Suspended) return {Verdict::Stop, "the job is suspended"};
   if (status.attempt == 0) return {Verdict::Wait, "the job has not started yet"};
+  if (caller.pod_index == 0 && has_requirements(spec) && !status.packages) {
+    status.packages = request.packages;
+  }
+  if (request.is_preparing) {
+    if (caller.pod_index != 0 && has_requirements(spec) && !status.packages) {
+      return {Verdict::Wait, "pod 0 is resolving the requirements"};
+    }
+    return {.verdict = Verdict::Proceed, .packages = status.packages};
+  }
   if (status.missing_pod) return {Verdict::Wait, "a pod is missing"};
   if (status.restart_time > now) return {Verdict::Wait, "the next attempt is not due yet"};
   if (request.listening.size() > kMaxStatusNameBytes) {
@@ -139,6 +148,9 @@ Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time
   if (status.items && progress.items) {
     avoid_nodes(status, progress.bad_pods);
     if (progress.failure && !status.missing_pod) status.failure = presentable(*progress.failure);
+    if (spec.items && !spec.items->glob.empty()) {
+      status.items->total = std::clamp<int64_t>(progress.items->total, 0, kMaxItems);
+    }
     status.items->succeeded =
         std::clamp<int64_t>(progress.items->succeeded, 0, status.items->total);
     status.items->failed = std::clamp<int64_t>(progress.items->failed, 0, status.items->total);

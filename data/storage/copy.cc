@@ -3,6 +3,7 @@
 #include <aws/checksums/crc.h>
 #include <fmt/format.h>
 
+#include "common/base/threads.h"
 #include "data/storage/network.h"
 #include "data/storage/ranges.h"
 
@@ -23,6 +24,36 @@ uint64_t join_crcs(uint64_t first, uint64_t second, uint64_t second_size) {
 }
 
 std::string checksum(uint64_t crc) { return fmt::format("{:016x}", crc); }
+
+std::string checksum(const Uri& uri) {
+  const std::unique_ptr<Source> source = open(uri);
+  std::vector<std::byte> buffer(std::min(source->size(), kPartBytes));
+  uint64_t crc = 0;
+  for (uint64_t offset = 0; offset < source->size(); offset += buffer.size()) {
+    buffer.resize(std::min<uint64_t>(buffer.size(), source->size() - offset));
+    source->read(offset, buffer);
+    crc = aws_checksums_crc64nvme_ex(reinterpret_cast<uint8_t*>(buffer.data()), buffer.size(), crc);
+  }
+  return checksum(crc);
+}
+
+std::string read_whole(const Uri& uri) {
+  const std::unique_ptr<Source> source = open(uri);
+  std::string text(source->size(), '\0');
+  source->read(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+void for_each_file(const std::vector<uint64_t>& sizes, const std::function<void(size_t)>& task) {
+  constexpr auto kThreads = std::to_array<size_t>({kMaxSmallTransfers, kMaxConnections, 1});
+  std::array<std::vector<size_t>, kThreads.size()> kinds;
+  for (size_t index = 0; const uint64_t size : sizes) {
+    kinds.at(size <= kSmallFileBytes ? 0 : size <= kPartBytes ? 1 : 2).push_back(index++);
+  }
+  for (size_t kind = 0; kind < kinds.size(); ++kind) {
+    on_threads(kThreads[kind], kinds[kind].size(), [&](size_t i) { task(kinds[kind][i]); });
+  }
+}
 
 Copy stage_copy(const Uri& from, const Uri& to, const Writer& writer,
                 const std::function<void()>& between_parts) {

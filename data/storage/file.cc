@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <set>
 
 #include "common/base/crypto.h"
 #include "common/base/error.h"
@@ -28,7 +29,9 @@ constexpr std::string_view kStagingPrefix = ".rankrun-";
 }
 
 void require_regular(const struct stat& status) {
-  if (S_ISDIR(status.st_mode)) throw Error(Reason::BadInput, "it is a folder, not a file");
+  if (S_ISDIR(status.st_mode)) {
+    throw Error(Reason::BadInput, "it is a folder, not a file; a folder's URI ends in a slash");
+  }
   if (!S_ISREG(status.st_mode)) {
     throw Error(Reason::BadInput, "it is a device, pipe or socket, not a regular file");
   }
@@ -94,6 +97,41 @@ Fd create_marker(const fs::path& path) {
       fs::permissions(folder, (around | fs::perms::owner_all) & ~fs::perms::sticky_bit, error);
   }
 }
+
+class Walk {
+ public:
+  Walk(const Uri& root, const std::function<void(Entry)>& visit, const FolderFilter& enters)
+      : root_(root.text()), visit_(visit), enters_(enters) {}
+
+  // NOLINTNEXTLINE(misc-no-recursion)
+  void enter(const std::string& folder) {
+    struct stat status{};
+    if (::stat((root_ + folder).c_str(), &status) != 0) fail();
+    const auto [place, is_new] = ancestors_.emplace(status.st_dev, status.st_ino);
+    if (!is_new) return;
+    std::error_code error;
+    for (fs::directory_iterator entry(root_ + folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      std::string name = folder + entry->path().filename().string();
+      if (::stat(entry->path().c_str(), &status) != 0) {
+        if (errno != ENOENT && errno != ELOOP) fail();
+      } else if (S_ISREG(status.st_mode)) {
+        visit_({std::move(name), static_cast<uint64_t>(status.st_size)});
+      } else if (S_ISDIR(status.st_mode) && enters_(name)) {
+        enter(name + '/');
+      }
+    }
+    if (error && folder.empty()) fail(error.value());
+    if (error) throw Error(Reason::AccessDenied, "{}: {}", folder, error.message());
+    ancestors_.erase(place);
+  }
+
+ private:
+  const std::string root_;
+  const std::function<void(Entry)>& visit_;
+  const FolderFilter& enters_;
+  std::set<std::pair<dev_t, ino_t>> ancestors_;
+};
 
 class FileSource final : public Source {
  public:
@@ -230,6 +268,11 @@ class FileScheme final : public Scheme {
     const fs::path target = target_of(uri);
     unlink_if_present(target);
     sync_folder_of(target);
+  }
+
+  void list(const Uri& folder, const std::function<void(Entry)>& visit,
+            const FolderFilter& enters) const override {
+    Walk(folder, visit, enters).enter("");
   }
 
   // Not every filesystem moves the time of a file to which nothing is written.

@@ -17,6 +17,7 @@
 namespace rankrun::storage {
 
 inline constexpr size_t kMaxConnections = 8;
+inline constexpr size_t kMaxSmallTransfers = 32;  // At once. Each mostly waits for its answer.
 inline constexpr std::chrono::seconds kConnectTimeout{5};
 
 // A failure that may pass, such as a lost connection or an overloaded server.

@@ -36,6 +36,13 @@ class Scheme {
                                const std::string& spared) const = 0;
   virtual std::optional<std::string> version_of(const Uri& uri) const = 0;
   virtual void remove(const Uri& uri, const std::string& version) const = 0;
+  virtual void list(const Uri& /*folder*/, const std::function<void(Entry)>& /*visit*/,
+                    const FolderFilter& /*enters*/) const {
+    throw Error(Reason::BadInput, "only files and S3 have folders");
+  }
+  virtual bool create(const Uri& /*uri*/, std::span<const std::byte> /*bytes*/) const {
+    return false;
+  }
   virtual void remove_folder(const Uri& /*uri*/) const {
     throw Error(Reason::StorageError, "only a folder on S3 can be removed");
   }

@@ -156,6 +156,14 @@ void remove(const Uri& uri, const std::string& version) {
   doing("remove", uri, [&] { scheme_of(uri).remove(uri, version); });
 }
 
+void list(const Uri& folder, const std::function<void(Entry)>& visit, const FolderFilter& enters) {
+  doing("read", folder, [&] { scheme_of(folder).list(folder, visit, enters); });
+}
+
+bool create(const Uri& uri, std::span<const std::byte> bytes) {
+  return doing("publish", uri, [&] { return scheme_of(uri).create(uri, bytes); });
+}
+
 void remove_folder(const Uri& uri) {
   doing("remove", uri, [&] { scheme_of(uri).remove_folder(uri); });
 }

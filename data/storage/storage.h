@@ -34,6 +34,9 @@ class Uri {
   // The same, fit for messages and reports.
   std::string redacted() const;
 
+  // Of a folder, whose text ends in a slash: the file at this relative path.
+  Uri below(std::string_view name) const;
+
  private:
   std::string text_;
 };
@@ -117,6 +120,25 @@ std::optional<std::string> version_of(const Uri& uri);
 // Removes the object, unless it has been replaced since it had `version`. That there is none is no
 // error, nor is an HTTP server's refusal of DELETE.
 void remove(const Uri& uri, const std::string& version);
+
+// A file in a folder.
+struct Entry {
+  std::string name;  // Its path from there.
+  uint64_t size = 0;
+};
+
+// Whether to look into the folder at this relative path.
+using FolderFilter = std::function<bool(const std::string& name)>;
+
+// Visits every file below the folder, in no order. Symbolic links are followed, but not in circles.
+// Dangling links, pipes and devices are passed over, and so are S3's objects that end in a slash.
+void list(
+    const Uri& folder, const std::function<void(Entry)>& visit,
+    const FolderFilter& enters = [](const auto&) { return true; });
+
+// Makes a new object in one request, with no staging. False if there is one already, or if the
+// storage cannot make sure that there is none.
+bool create(const Uri& uri, std::span<const std::byte> bytes);
 
 // Removes every object below an S3 URI, which ends without a slash.
 void remove_folder(const Uri& uri);

@@ -40,6 +40,12 @@ std::optional<std::string> Uri::local_path() const {
 
 std::string Uri::redacted() const { return local_path() ? text_ : redact_uri(text_); }
 
+Uri Uri::below(std::string_view name) const {
+  Uri file = *this;
+  file.text_ += name;
+  return file;
+}
+
 Uri from_here(std::string_view text) { return {text, std::filesystem::current_path().string()}; }
 
 }  // namespace rankrun::storage

@@ -15,9 +15,7 @@ inline constexpr const char* kJobLabel = "rankrun.dev/job";
 inline constexpr const char* kPodIndexLabel = "rankrun.dev/pod-index";
 inline constexpr const char* kPodGenerationLabel = "rankrun.dev/pod-generation";
 inline constexpr const char* kPodGroupLabel = "rankrun.dev/pod-group";
-// Its value changes with what supervisors say to each other.
-inline constexpr const char* kProtocolAnnotation = "rankrun.dev/protocol";
-inline constexpr const char* kProtocol = "2";
+inline constexpr const char* kProtocolAnnotation = "rankrun.dev/protocol";  // kProtocol.
 inline constexpr const char* kWorkerContainer = "worker";
 inline constexpr const char* kGpuResource = "nvidia.com/gpu";  // And the taint of nodes with it.
 inline constexpr const char* kMetricsPortName = "rankrun-metrics";

@@ -206,7 +206,7 @@ Json fixed_fields(const Job& job, int generation, int index, const PodSettings& 
                {{"restartPolicy", "Never"},
                 {"containers", Json::array({worker})},
                 {"volumes", Json::array({volume})}}}};
-  pod["metadata"]["annotations"][kProtocolAnnotation] = kProtocol;
+  pod["metadata"]["annotations"][kProtocolAnnotation] = std::to_string(kProtocol);
   pod["metadata"]["labels"][kPodIndexLabel] = std::to_string(index);
   pod["metadata"]["labels"][kPodGenerationLabel] = std::to_string(generation);
   for (const char* owned : {"generateName", "uid", "resourceVersion"}) {

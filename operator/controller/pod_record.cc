@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/api/worker.h"
+#include "common/base/crypto.h"
 #include "common/base/text.h"
 #include "operator/controller/kueue.h"
 #include "operator/controller/names.h"
@@ -207,11 +208,14 @@ PodRecord read_pod(const Json& object) {
       .deleting = !field(object, {"metadata", "deletionTimestamp"}).is_null(),
       .finished = is_finished(object),
       .is_overdue = integer(object, {"spec", "activeDeadlineSeconds"}) == 1,
-      .is_foreign = text(object, {"metadata", "annotations", kProtocolAnnotation}) != kProtocol,
+      .is_foreign = text(object, {"metadata", "annotations", kProtocolAnnotation}) !=
+                    std::to_string(kProtocol),
       .node_lost = is_on_lost_node(object),
       .exited_well = integer(worker, {"terminated", "exitCode"}, -1) == 0,
       .end = end_of(object),
       .grace_end = parse_time(text(object, {"metadata", "deletionTimestamp"})).value_or(Time())};
+  const std::string image = text(item_with(containers, "name", kWorkerContainer), {"imageID"});
+  if (!image.empty()) record.image = std::stoull(sha256(image).substr(0, 16), nullptr, 16);
   read_owner(object, record);
   read_group(object, record);
   const auto [obstacle, message] = obstacle_of(object, worker);

@@ -31,7 +31,8 @@ struct PodRecord {
   bool node_lost = false;    // Kubernetes has stopped hearing from its node.
   bool exited_well = false;  // The worker exited with 0.
   PodEnd end = PodEnd::None;
-  Time grace_end;  // If it is being deleted.
+  uint64_t image = 0;  // A digest of the image that the worker runs, once it does.
+  Time grace_end;      // If it is being deleted.
 
   std::string group;     // Of Kueue or a gang scheduler.
   bool held = false;     // It is in a group, and has Kueue's finalizer.

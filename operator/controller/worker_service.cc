@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/crypto.h"
 #include "common/policy/lifecycle.h"
 #include "common/policy/workers.h"
 
@@ -11,6 +12,19 @@ namespace {
 constexpr int kTries = 5;
 
 Location stop(std::string explanation) { return {Verdict::Stop, std::move(explanation)}; }
+
+// Of what in it can change a result.
+std::string digest_of_template(const Spec& spec) {
+  const Json pod = spec.pod_template.empty() ? Json() : Json::parse(spec.pod_template);
+  Json parts = Json::array({kube::field(pod, {"spec", "volumes"})});
+  for (const Json& container : kube::field(pod, {"spec", "containers"})) {
+    for (const char* key : {"env", "envFrom", "volumeMounts", "workingDir"}) {
+      const Json& part = kube::field(container, {key});
+      if (!part.is_null()) parts.push_back(part);
+    }
+  }
+  return sha256(parts.dump());
+}
 
 }  // namespace
 
@@ -24,7 +38,14 @@ Location answer_pod(Status& status, const Spec& spec, const PodRecord* current,
   if (!status.scheduled_time && policy::is_active(status) && !request.is_leaving) {
     return {Verdict::Wait, "not all of the job's pods have a node"};
   }
-  return policy::locate(status, spec, request, installation_key, now);
+  Location location = policy::locate(status, spec, request, installation_key, now);
+  if (!request.is_preparing || !spec.items || location.verdict != Verdict::Proceed) return location;
+  if (current->image != 0) {
+    location.image = fmt::format("{:016x} {}", current->image, digest_of_template(spec));
+  } else if (current->obstacle != Obstacle::None) {
+    return {Verdict::Wait, "the kubelet has not said which image the pod runs"};
+  }
+  return location;
 }
 
 Verdict answer_pod(Status& status, const Spec& spec, const PodRecord* current,

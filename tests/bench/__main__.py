@@ -7,7 +7,7 @@ import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from bench import collective, items, launch, pods, rendezvous, scale, transfer
+from bench import collective, folder, items, launch, pods, rendezvous, scale, transfer
 from bench.measure import figure
 
 ROWS = {
@@ -19,6 +19,7 @@ ROWS = {
     "torch": launch.torch,
     "collective": collective.all_reduce,
     "transfer": transfer.shards,
+    "folder": folder.in_and_out,
     "rendezvous": rendezvous.meeting,
     "memory": scale.memory,
     "idle": pods.idle,
@@ -49,8 +50,8 @@ def main():
     print(LAYOUT.format("ROW", "", "OURS", "BASELINE", "RATIO", "TARGET"), file=table)
     results = {}
     for name in names:
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-            first, *others = ROWS[name](Path(folder))
+        with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
+            first, *others = ROWS[name](Path(scratch))
         for line in first, *others:
             print(table_row(name if line is first else "", line), file=table, flush=True)
         results[name] = first.as_json() | {"also": [line.as_json() for line in others]}

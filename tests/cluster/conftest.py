@@ -4,9 +4,11 @@ import secrets
 import numpy as np
 import pytest
 
-from cluster.support.cluster import running_cluster
+from cluster.support.cluster import HOST, running_cluster
 from cluster.support.namespace import Namespace
 from cluster.support.plugin import Plugin
+from support import ROOT
+from support.index import Index
 
 
 @pytest.fixture(scope="package")
@@ -36,3 +38,12 @@ def rng():
 @pytest.fixture
 def plugin(namespace, tmp_path):
     return Plugin(namespace, tmp_path)
+
+
+@pytest.fixture
+def index(cluster):
+    """A package index that pods can reach, with the wheels of .dev/env/models.txt."""
+    with Index(HOST) as running:
+        for file in (ROOT / ".deps/models-wheels").glob("*.whl"):
+            running.add_file(file.name, file.read_bytes())
+        yield running

@@ -95,8 +95,8 @@ def test_a_library_needs_no_python(namespace, rng):
 
 def test_an_unfit_image_fails_and_says_what_it_lacks(namespace, module):
     cases = {
-        "no-python": ("MissingRuntime", "needs Python 3.12 or later", "python3"),
-        "old-python": ("MissingRuntime", "needs CPython 3.12 or later", "is CPython 3.10"),
+        "no-python": ("MissingRuntime", "needs Python 3.10 or later", "python3"),
+        "old-python": ("MissingRuntime", "needs CPython 3.10 or later", "is CPython 3.9"),
         "busybox": ("PodLost", "/opt/rankrun/bin/rankrun", "no such file"),
     }
     jobs = [namespace.submit(image, module=module, podTemplate=template(image)) for image in cases]

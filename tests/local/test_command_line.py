@@ -63,3 +63,22 @@ def test_dev_without_a_conda_says_what_to_install(tmp_path):
 
     assert done.returncode == 1
     assert "micromamba, mamba or conda, and none is on PATH" in done.stderr
+
+
+def test_a_job_runs_from_the_plugins_flags(tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/train.sh").write_text('echo "$1 $A" >model/$RANK')
+    for ranks in "-n", "--ranks":
+        flags = [ranks, "2", "--file", "src/", "--env", "A=b", "--outputs", "model/"]
+        done = rankrun("run", *flags, "--", "sh", "src/train.sh", "--json", cwd=tmp_path)
+        assert (done.returncode, done.stdout) == (0, ""), done.stderr
+        assert {path.name for path in tmp_path.glob("model/*")} == {"0", "1", "run.report.json"}
+        assert (tmp_path / "model/1").read_text() == "--json b\n"
+
+
+@pytest.mark.parametrize(
+    "words", [["job.yaml", "--", "true"], ["job.yaml", "--ranks", "2"], ["--ranks", "2"], ["--"]]
+)
+def test_a_job_is_a_manifest_or_flags_with_a_program(tmp_path, words):
+    done = rankrun("run", *words, cwd=tmp_path)
+    assert (done.returncode, "A manifest" in done.stderr) == (2, True), done.stderr

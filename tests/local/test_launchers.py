@@ -2,15 +2,17 @@
 
 import json
 import os
+import socket
+import subprocess
 
 import pytest
 
-from support import ROOT
+from support import BUILD
 from support.jobs import run_job
+from support.launchers import OPEN_MPI, SCRIPTS, build_with_open_mpi
 from support.python_jobs import returned_by, run_source
 
 PYTHON = os.environ["RANKRUN_PYTHON"]
-OPEN_MPI = ROOT / ".deps/openmpi/lib/libmpi.so.40"
 
 
 def run_script(folder, source, **spec):
@@ -51,34 +53,118 @@ def test_ranks_for_which_nobody_waits_in_vain_are_left_alone(tmp_path, source):
     run_script(tmp_path, f"import os, time; {source}").succeeded()
 
 
-@pytest.mark.parametrize("as_module", [False, True])
-def test_open_mpi_is_refused_unless_the_rank_is_alone(tmp_path, as_module):
-    start = f"import ctypes; ctypes.CDLL('{OPEN_MPI}', 256).MPI_Init(None, None)"
-    call = f"import subprocess; subprocess.run([{PYTHON!r}, '-c', {start!r}], check=True)"
+START_OPEN_MPI = f"""import ctypes, os, sys
+mpi = ctypes.CDLL('{OPEN_MPI}/lib/libmpi.so.40', ctypes.RTLD_GLOBAL)
+world = ctypes.byref(ctypes.c_char.in_dll(mpi, 'ompi_mpi_comm_world'))
+"""
+QUICK = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm,tcp", "UCX_MEM_EVENTS": "no"}
 
-    def run(ranks):
-        spec = {
-            "ranks": ranks,
-            "backoffLimit": 3,
-            "env": {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"},
-        }
-        if as_module:
-            return run_source(tmp_path, f"def main(): {call}", **spec)
-        return run_script(tmp_path, start, **spec)
 
-    refused = run(2)
+def test_open_mpi_is_refused_in_a_module_unless_the_rank_is_alone(tmp_path):
+    start = f"{START_OPEN_MPI}mpi.MPI_Init(None, None)"
+    source = f"import subprocess\ndef main(): subprocess.run({[PYTHON, '-c', start]}, check=True)"
+    refused = run_source(tmp_path, source, ranks=2, backoffLimit=3, env=QUICK)
     assert (refused.failure["reason"], refused.status["attempt"]) == ("BadModule", 1)
-    assert "uses Open MPI" in refused.failure["message"]
-    run(1).succeeded()
+    assert "Run it as a command" in refused.failure["message"]
+    run_source(tmp_path, source, env=QUICK).succeeded()
+
+
+@pytest.mark.parametrize(
+    "spec", [{"ranks": 3}, {"ranks": 6, "items": {"count": 4, "ranksEach": 3}}]
+)
+def test_a_program_of_open_mpi_is_one_world(tmp_path, spec):
+    for rank in range(3):
+        (tmp_path / f"in{rank}").write_text(str(10**rank))
+    items = range(4) if "items" in spec else [""]
+    spec = spec | {"inputs": ["in{rank}"], "outputs": ["out{rank}" + "-{item}" * ("items" in spec)]}
+    shared = set(os.listdir("/dev/shm"))
+    program = build_with_open_mpi(tmp_path / "mpi")
+    run_job(tmp_path, command=[program], ranksPerPod=2, env=QUICK, **spec).succeeded()
+    for name, rank in (
+        (f"out{rank}-{item}".strip("-"), rank) for item in items for rank in range(3)
+    ):
+        assert (tmp_path / name).read_text() == f"{rank} 111"
+    assert not [name for name in set(os.listdir("/dev/shm")) - shared if "segment" in name]
+
+
+@pytest.mark.parametrize(
+    ("leave", "reason", "cause"),
+    [
+        ("sys.exit()", "EarlyExit", "ended without MPI_Init"),
+        ("mpi.MPI_Init(None, None); os._exit(0)", "EarlyExit", "ended without MPI_Finalize"),
+        ("mpi.MPI_Init(None, None); mpi.MPI_Abort(world, 7)", "CollectiveError", "with code 7"),
+    ],
+)
+def test_a_rank_that_leaves_open_mpi_is_named(tmp_path, leave, reason, cause):
+    source = f"""{START_OPEN_MPI}if os.environ["RANK"] == "1": {leave}
+mpi.MPI_Init(None, None)
+import time; time.sleep(600)"""
+    failure = run_script(tmp_path, source, env=QUICK).failure
+    assert (failure["reason"], failure.get("rank"), cause in failure["message"]) == (
+        reason,
+        1,
+        True,
+    ), failure
+
+
+def saved(folder, ranks=2):
+    return [json.loads((folder / f"out/{rank}.json").read_text()) for rank in range(ranks)]
+
+
+def test_torchruns_variables_are_as_torchrun_sets_them(tmp_path):
+    script = SCRIPTS / "torchrun_variables.py"
+    torchrun = [PYTHON, "-m", "torch.distributed.run", "--nproc-per-node=2", "--max-restarts=3"]
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        torchrun.append(f"--master-port={probe.getsockname()[1]}")
+    on_loopback = {"MASTER_ADDR": "127.0.0.1", "PYTHONPATH": str(BUILD / "lib/python/site")}
+    subprocess.run([*torchrun, script], cwd=tmp_path, check=True, env=os.environ | on_loopback)
+    theirs = saved(tmp_path)
+    spec = {"ranks": 2, "ranksPerPod": 2, "backoffLimit": 3, "env": {"RANKRUN_THREADS": 1}}
+    run_job(tmp_path, command=[PYTHON, script], **spec).succeeded()
+    own = {
+        "MASTER_PORT",
+        *(f"TORCHELASTIC_{name}" for name in ("RUN_ID", "ERROR_FILE", "USE_AGENT_STORE")),
+    }
+    for ours, expected in zip(saved(tmp_path), theirs, strict=True):
+        assert {name for name in ours if ours[name] != expected[name]} <= own
+
+
+def test_jax_starts_without_arguments(tmp_path):
+    run_job(
+        tmp_path, command=[PYTHON, SCRIPTS / "with_jax.py"], ranks=2, outputs=["out/"]
+    ).succeeded()
+    assert saved(tmp_path) == [[1, 2]] * 2
+
+
+def test_a_command_imports_rankrun_and_keeps_its_own_sitecustomize(tmp_path):
+    (tmp_path / "site").mkdir()
+    source = """import sys, rankrun
+assert (rankrun.rank(), rankrun.world_size()) == (int(__import__("os").environ["RANK"]), 2)
+assert (rankrun.item(), rankrun.device(), rankrun.attempt()) == ("a", "cpu", 1)
+assert "numpy" not in sys.modules and sys.was_customised
+try:
+    rankrun.barrier()
+except rankrun.Error as error:
+    print(error)
+"""
+    subprocess.run(
+        [PYTHON, "-m", "venv", "--without-pip", "--system-site-packages", tmp_path / "site"]
+    )
+    [site] = tmp_path.glob("site/lib/*/site-packages")
+    (site / "sitecustomize.py").write_text("import sys; sys.was_customised = True")
+    spec = {"ranks": 2, "items": {"names": ["a"], "ranksEach": 2}}
+    done = run_job(tmp_path, command=[tmp_path / "site/bin/python", "-c", source], **spec)
+    assert "a command has torch.distributed and mpi4py" in done.succeeded().stderr
 
 
 def test_another_launchers_variables_stay_outside(tmp_path):
     theirs = ["JAX_NUM_PROCESSES", "MPI_LOCALNRANKS", "NODE_RANK", "OMPI_COMM_WORLD_SIZE"]
-    theirs += ["PMIX_RANK", "PMI_PORT", "SLURM_PROCID", "TORCHELASTIC_USE_AGENT_STORE"]
-    environ = dict.fromkeys([*theirs, "RANK", "SLURMLIKE"], "7")
+    theirs += ["PMIX_RANK", "PMI_PORT", "SLURM_PROCID", "TORCHELASTIC_SIGNALS_TO_HANDLE"]
+    environ = dict.fromkeys([*theirs, "RANK", "SLURMLIKE", "TORCHELASTIC_RUN_ID"], "7")
     source = "import os\ndef main(): return dict(os.environ)"
     for seen in returned_by(tmp_path, source, ranks=2, environ=environ, env={"SLURM_JOB_ID": 5}):
         assert not seen.keys() & theirs
+        assert seen["TORCHELASTIC_RUN_ID"] != "7"
         assert (seen["SLURMLIKE"], seen["SLURM_JOB_ID"], seen["WORLD_SIZE"]) == ("7", "5", "2")
 
 

@@ -11,7 +11,7 @@ class Folder:
         self.path, self.environ = path, {}
 
     def uri(self, name):
-        return str(self.path / name)
+        return f"{self.path}/{name}"
 
     def put(self, name, data):
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)

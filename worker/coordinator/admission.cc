@@ -6,12 +6,6 @@
 #include "worker/protocol/wire.h"
 
 namespace rankrun::worker::coordinator {
-namespace {
-
-// Raised with any change to the messages that an older worker would misread.
-constexpr int kProtocol = 2;
-
-}  // namespace
 
 Hello make_hello(const Member& member, const std::string& token, const std::string& ticket,
                  const std::string& nonce) {

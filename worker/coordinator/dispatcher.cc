@@ -51,6 +51,9 @@ void Dispatcher::on_group(int pod_index, const FromGroup& message) {
 void Dispatcher::on_recorder(const RecorderNews& news) {
   match(
       news,
+      [this](const Matches& more) {
+        matches_.insert(matches_.end(), more.names.begin(), more.names.end());
+      },
       [this](const Recollection& recollection) {
         queue_.emplace(rules_, recollection);
         for (ItemOutcome& outcome : queue_->take_spent()) settle(std::move(outcome));
@@ -100,7 +103,7 @@ void Dispatcher::keep_time(int group) {
 std::optional<Blame> Dispatcher::long_wait() const {
   for (const Seat& seat : seats_) {
     if (auto wait = seat.item ? seat.group->long_wait() : std::nullopt) {
-      if (rules_.items) wait->failure.item = item_name(*rules_.items, *seat.item);
+      wait->failure.item = name_of(seat.item);
       return wait;
     }
   }
@@ -214,7 +217,7 @@ void Dispatcher::on_stopped(int group) {
 void Dispatcher::settle(ItemOutcome outcome) {
   queue_->settle(outcome);
   if (auto& failure = outcome.failure) {
-    failure->item = item_name(rules_.items.value(), outcome.item);
+    failure->item = name_of(outcome.item);
     last_failure_ = failure;
     if (failure->reason != Reason::Mismatch) outcome.records.clear();
   }
@@ -236,6 +239,8 @@ void Dispatcher::advance() {
     Turn turn = ends ? Turn{} : queue_->take(group);
     if (!ends && !turn.item) break;
     turn.is_last = !rules_.items;
+    turn.name = name_of(turn.item);
+    turn.next_name = name_of(turn.next);
     if (turn.item) seat.tries[*turn.item] = {{.item = *turn.item, .group = group}};
     seat.item = turn.item;
     seat.doing = turn.item ? Doing::Computing : Doing::Ending;
@@ -244,6 +249,11 @@ void Dispatcher::advance() {
     seat.group->release(std::move(turn));
   }
   if (recorder_waits_ && (!outcomes_.empty() || running_ == 0)) serve_recorder();
+}
+
+std::string Dispatcher::name_of(std::optional<int> item) const {
+  if (!rules_.items || !item) return "";
+  return matches_.empty() ? item_name(*rules_.items, *item) : matches_.at(*item);
 }
 
 void Dispatcher::serve_recorder() {

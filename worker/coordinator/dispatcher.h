@@ -87,15 +87,17 @@ class Dispatcher final : private Group::Owner {
   void settle(ItemOutcome outcome);
   void advance();
   void serve_recorder();
+  std::string name_of(std::optional<int> item) const;
 
   const Rules& rules_;
   Effects& effects_;
   Owner& owner_;
   std::vector<Seat> seats_;
   std::optional<ItemQueue> queue_;
-  std::deque<int> idle_;  // The groups at Barrier::Next.
-  int running_;           // Groups that have not stopped for good.
-  int awaited_;           // Groups, and the recorder.
+  std::vector<std::string> matches_;  // Of a glob.
+  std::deque<int> idle_;              // The groups at Barrier::Next.
+  int running_;                       // Groups that have not stopped for good.
+  int awaited_;                       // Groups, and the recorder.
   std::deque<ItemOutcome> outcomes_;
   bool recorder_waits_ = false;
   bool has_given_up_ = false;

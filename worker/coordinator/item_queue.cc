@@ -12,7 +12,8 @@ ItemQueue::ItemQueue(const Rules& rules, Recollection recollection)
       failed_(std::ranges::count(known_.states, ItemState::Failed)),
       oom_items_(rules.oom_items) {
   for (const auto& [item, tries] : oom_items_) {
-    if (known_.states.at(item) == ItemState::Open) suspects_.push_back(item);
+    if (item < std::ssize(known_.states) && known_.states[item] == ItemState::Open)
+      suspects_.push_back(item);
   }
 }
 

@@ -8,6 +8,8 @@
 #include "common/api/uri_syntax.h"
 #include "common/api/uris.h"
 #include "common/base/threads.h"
+#include "data/folders/nesting.h"
+#include "data/folders/reports.h"
 #include "data/storage/volume.h"
 #include "worker/output/checks.h"
 #include "worker/output/item_record.h"
@@ -91,6 +93,10 @@ class AliasCheck {
     }
     if (const auto report = report_uri(job_)) {
       add(writes_, "the report", without_placeholders(*report));
+      if (has_folder_outputs(job_.spec)) {
+        add(writes_, "the note of earlier outputs",
+            without_placeholders(*report + folders::StaleFiles::kNoteEnding));
+      }
       const storage::Uri located(*report, base_folder_);
       for (const storage::Uri& file : ItemRecord::files_beside(located.text())) {
         if (job_.spec.items && split_uri(*report).scheme != Scheme::Http) {
@@ -107,6 +113,7 @@ class AliasCheck {
   void list_reads(const OwnFiles& own) {
     const Spec& spec = job_.spec;
     add(reads_, "the module", spec.module);
+    add(reads_, "the requirements", spec.requirements_uri);
     if (!spec.command.empty() && spec.command.front().contains('/')) {
       add(reads_, "the command", without_placeholders(spec.command.front()));
     }
@@ -222,6 +229,7 @@ class AliasCheck {
 
 void check_aliases(const Job& job, const std::string& base_folder, const OwnFiles& own) {
   AliasCheck(job, base_folder, own).run();
+  folders::check_nesting(job, base_folder);
 }
 
 }  // namespace rankrun::worker::output

@@ -7,6 +7,7 @@
 #include <random>
 #include <ranges>
 
+#include "common/api/uri_syntax.h"
 #include "common/api/uris.h"
 #include "common/base/crypto.h"
 #include "common/base/text.h"
@@ -127,12 +128,23 @@ std::optional<storage::Uri> first_output(const Setup& setup) {
     item = items->names.empty() ? item_name(*items, 0) : std::ranges::min(items->names);
   }
   std::vector<storage::Uri> uris;
-  uris.reserve(job.spec.outputs.size());
-  for (int rank = 0; rank < std::ssize(job.spec.outputs); ++rank) {
-    uris.emplace_back(output_uri(job, rank, item).value(), setup.pod.base_folder);
-  }
-  for (const ResultFile& file : result_files(job, item))
-    uris.emplace_back(file.uri, setup.pod.base_folder);
+  const auto add = [&](const std::string& written, int rank) {
+    if (written.empty()) return;
+    std::string uri = UriTemplate(written).expand(job.name, rank, item);
+    const std::optional<std::string> folder = fixed_folder(written);
+    // Matches come and go, so with a glob the pattern itself stands for them.
+    if (job.spec.items && !job.spec.items->glob.empty() && folder) {
+      uri =
+          *folder + sha256(UriTemplate(written).expand(job.name, rank, "*").substr(folder->size()));
+    } else if (is_folder(uri) && !job.spec.items) {
+      uri += ".folder";  // The job may have no rights beside the folder.
+    } else if (is_folder(uri)) {
+      uri.pop_back();
+    }
+    uris.emplace_back(uri, setup.pod.base_folder);
+  };
+  for (int rank = 0; const std::string& output : job.spec.outputs) add(output, rank++);
+  for (const Result& result : job.spec.results) add(result.uri, 0);
   std::erase_if(uris, [](const storage::Uri& uri) { return uri.scheme().starts_with("http"); });
   if (uris.empty()) return std::nullopt;
   return std::ranges::min(uris, {}, [](const storage::Uri& uri) {

@@ -31,6 +31,17 @@ class Committer {
     return record;
   }
 
+  // The files must stay where they are until commit() has returned, or for a job, end().
+  std::vector<OutputRecord> put(FolderFiles folder) {
+    std::vector<OutputRecord> records;
+    records.reserve(folder.files.size());
+    for (const auto& [name, size, checksum] : folder.files) {
+      records.push_back({folder.uri + name, size, checksum});
+    }
+    take(std::move(folder));
+    return records;
+  }
+
   // Begins a file whose parts any rank may write, and returns its handle.
   virtual std::string begin_parts(const storage::Uri& uri) = 0;
   virtual void adopt(const storage::Uri& uri, const std::vector<std::string>& receipts) = 0;
@@ -44,6 +55,7 @@ class Committer {
 
  private:
   virtual void take(const storage::Uri& uri, std::unique_ptr<sharding::EncodedFile> file) = 0;
+  virtual void take(FolderFiles folder) = 0;
 };
 
 // For a job's one call, which is published with the operator's grant. The arguments must outlive

@@ -6,6 +6,7 @@
 #include "data/storage/ranges.h"
 #include "worker/output/claim.h"
 #include "worker/output/committer.h"
+#include "worker/output/folder.h"
 #include "worker/output/helpers.h"
 
 // Both ends of the way by which an item's outputs are published: the rank's, and its uploader's.
@@ -35,7 +36,8 @@ class ItemCommitter final : public Committer {
   void commit(const Turn& turn, RankRecord record) override {
     if (placement_.world_size > 1) link_.gather();
     send(Publish{{*turn.item, placement_.rank, text_of(record), record.mismatch}, turn.lease});
-    is_busy_ = true;
+    is_busy_ = !std::exchange(has_folder_, false);
+    if (!is_busy_) uploader_.receive();
   }
 
   void end() override {
@@ -49,6 +51,11 @@ class ItemCommitter final : public Committer {
     for (const auto piece : file->pieces()) uploader_.channel().send(piece);
   }
 
+  void take(FolderFiles folder) override {
+    send(std::move(folder));
+    has_folder_ = true;
+  }
+
   void send(const ToUploader& message) {
     if (std::exchange(is_busy_, false)) uploader_.receive();
     uploader_.send(message);
@@ -58,6 +65,7 @@ class ItemCommitter final : public Committer {
   RankLink& link_;
   Link<ToUploader, UploaderAnswer> uploader_;
   bool is_busy_ = false;
+  bool has_folder_ = false;  // Which the uploader reads from the rank's disk.
 };
 
 using UploaderLink = Link<FromHelper<GroupNews>, Proceed>;
@@ -74,6 +82,7 @@ class Uploader {
     while (const std::optional<ToUploader> request = next_request()) {
       match(
           *request, [](const WholeFile&) {},
+          [this](const FolderFiles& folder) { folder_ = folder; },
           [this](const BeginParts& file) { answer(begin_parts({file.uri, "/"})); },
           [this](const Receipts& receipts) {
             const auto uri_of = [](const Parcel& each) { return each.uri.text(); };
@@ -126,7 +135,7 @@ class Uploader {
     try {
       Stopwatch stopwatch;
       publish(lease);
-      delivery.record = with_timing(delivery.record, "publish", stopwatch.lap());
+      delivery.record = as_published(delivery.record, stopwatch.lap());
     } catch (const Error& error) {
       delivery.failure = {error.reason(), error.what(), placement_.rank, setup_.pod.name,
                           setup_.pod.node};
@@ -136,6 +145,9 @@ class Uploader {
   }
 
   void publish(const Lease& lease) {
+    if (auto folder = std::exchange(folder_, std::nullopt)) {
+      StagedFolder(std::move(*folder), writer_, lease).publish();
+    }
     if (parcels_.empty()) return;
     storage::in_parallel(parcels_.size(), [this](size_t index) {
       auto& [uri, owner, bytes, staged, receipts] = parcels_[index];
@@ -157,6 +169,7 @@ class Uploader {
       setup_.job.uid, placement_.attempt, [this](const Staging& each) { supervisor_.send(each); });
   Link<UploaderAnswer, ToUploader> rank_;
   std::deque<Parcel> parcels_;
+  std::optional<FolderFiles> folder_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <bit>
 #include <ranges>
 
+#include "data/storage/copy.h"
 #include "data/storage/network.h"
 #include "worker/output/report.h"
 
@@ -21,6 +22,18 @@ std::string first_line_of(const Job& job, const std::string& term) {
   return fmt::format(R"({{"formatVersion":1,"uid":"{}"{}}})", job.uid, more) + '\n';
 }
 
+// If the file is there, and its first line is accepted.
+void read_lines(const storage::Uri& uri, const std::function<bool(std::string_view)>& accepts,
+                const std::function<void(std::string_view)>& take) {
+  if (!storage::version_of(uri)) return;
+  const std::string text = storage::read_whole(uri);
+  const size_t start = text.find('\n') + 1;
+  if (!accepts(std::string_view(text).substr(0, start))) return;
+  for (const auto line : std::string_view(text).substr(start) | std::views::split('\n')) {
+    if (!line.empty()) take(std::string_view(line));
+  }
+}
+
 }  // namespace
 
 ItemRecord::ItemRecord(const Setup& setup, storage::Writer writer, Claim& claim)
@@ -32,35 +45,50 @@ ItemRecord::ItemRecord(const Setup& setup, storage::Writer writer, Claim& claim)
     storage::discard_earlier(uri, writer_);
     discard_ousted(claim_.lease(), uri);
   };
-  storage::in_parallel(kFiles, [&](size_t file) { fence(files_[file]); });
+  storage::in_parallel(files_.size(), [&](size_t file) { fence(files_[file]); });
   if (const auto report = locate_report(setup)) fence(*report);
 }
 
 std::vector<storage::Uri> ItemRecord::files_beside(const std::string& report) {
   std::vector<storage::Uri> files;
-  files.reserve(kFiles);
+  files.reserve(kFiles + 1);
   for (int file = 0; file < kFiles; ++file) {
     files.emplace_back(fmt::format("{}.items-{}", report, file), "/");
   }
+  files.emplace_back(report + ".items-matches", "/");
   return files;
 }
 
 void ItemRecord::read(const std::function<void(std::string_view)>& take) const {
+  const auto is_own = [this](std::string_view first) {
+    return first == first_line_of(setup_.job, claim_.term()) ||
+           first == first_line_of(setup_.job, "");
+  };
   for (int file = 0; file < kFiles && writer_.attempt > 1; ++file) {
-    const storage::Uri& uri = files_[file];
-    if (!storage::version_of(uri)) continue;
-    const auto source = storage::open(uri);
-    std::string text(source->size(), '\0');
-    source->read(0, std::as_writable_bytes(std::span(text)));
-    if (!text.starts_with(first_line_of(setup_.job, claim_.term())) &&
-        !text.starts_with(first_line_of(setup_.job, ""))) {
-      continue;
-    }
-    for (const auto line :
-         std::string_view(text).substr(text.find('\n')) | std::views::split('\n')) {
-      if (!line.empty()) take(std::string_view(line));
-    }
+    read_lines(files_[file], is_own, take);
   }
+}
+
+void ItemRecord::read_any(const std::function<void(std::string_view)>& take) const {
+  const auto is_record = [](std::string_view first) {
+    return first.starts_with(R"({"formatVersion":1,)");
+  };
+  for (int file = 0; file < kFiles; ++file) read_lines(files_[file], is_record, take);
+}
+
+std::vector<std::string> ItemRecord::read_matches(const Setup& setup) {
+  std::vector<std::string> names;
+  read_lines(
+      files_beside(stem_of_record(setup)).back(),
+      [&](std::string_view first) { return first == first_line_of(setup.job, ""); },
+      [&](std::string_view name) { names.emplace_back(name); });
+  return names;
+}
+
+void ItemRecord::store_matches() {
+  std::string text = first_line_of(setup_.job, "");
+  for (const std::string& name : setup_.job.spec.items->names) text.append(name) += '\n';
+  write(files_.back(), std::array{std::as_bytes(std::span(text))});
 }
 
 size_t ItemRecord::add(std::string_view line) {
@@ -92,7 +120,7 @@ void ItemRecord::write(const storage::Uri& uri, storage::Pieces pieces,
 }
 
 void ItemRecord::remove() const {
-  storage::in_parallel(kFiles, [this](size_t file) {
+  storage::in_parallel(files_.size(), [this](size_t file) {
     const storage::Uri& uri = files_[file];
     if (const auto version = storage::version_of(uri)) storage::remove(uri, *version);
   });

@@ -22,6 +22,13 @@ class ItemRecord {
   // none if another job has had the claim since, and so may have replaced those items' outputs.
   void read(const std::function<void(std::string_view line)>& take) const;
 
+  // The same, of any job.
+  void read_any(const std::function<void(std::string_view line)>& take) const;
+
+  // The matches of the job's glob, if an earlier attempt has stored them.
+  static std::vector<std::string> read_matches(const Setup& setup);
+  void store_matches();
+
   // Adds a line, and returns the place by which line_at() finds it.
   size_t add(std::string_view line);
   std::string_view line_at(size_t place) const;
@@ -37,7 +44,7 @@ class ItemRecord {
 
   void remove() const;
 
-  // The files of the record beside this report.
+  // The files of the record beside this report. The last has the matches.
   static std::vector<storage::Uri> files_beside(const std::string& report);
 
  private:

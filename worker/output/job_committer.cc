@@ -1,11 +1,15 @@
 #include <csignal>
 
+#include <nlohmann/json.hpp>
+
 #include "common/base/meters.h"
 #include "common/base/text.h"
+#include "data/folders/reports.h"
 #include "data/storage/network.h"
 #include "worker/output/checks.h"
 #include "worker/output/claim.h"
 #include "worker/output/committer.h"
+#include "worker/output/folder.h"
 
 namespace rankrun::worker::output {
 namespace {
@@ -52,6 +56,12 @@ class JobCommitter final : public Committer {
       fence(uri);
       outputs_.emplace_back(uri, storage::stage(uri, file->pieces(), writer_));
     }
+    if (folder_) {
+      // Another pod need not see the volume on which pod 0 has the claim.
+      const bool sees_claim = setup_.pod.index == 0 || !lease_.marker.starts_with('/');
+      staged_folder_.emplace(std::move(*folder_), writer_,
+                             Lease{sees_claim ? lease_.marker : "", lease_.ousted});
+    }
     record.timings["meet"] = meet_seconds_;
     record.timings["upload"] += stopwatch_.lap();
     meters().enter(Stage::Publish);
@@ -59,11 +69,11 @@ class JobCommitter final : public Committer {
   }
 
   void end() override {
-    Report report = is_first_ ? make_report(setup_.job, placement_.attempt, records_) : Report{};
+    Report report = is_first_ ? make_report(setup_, placement_.attempt, records_) : Report{};
     Summary& summary = report.summary;
     if (summary.benchmark && !setup_.pod.single_machine) summary.benchmark->samples.clear();
     if (report_uri_) summary.report = report_uri_->redacted();
-    publish(std::as_bytes(std::span(report.text)));
+    publish(report.text);
     summary.timings["publish"] = stopwatch_.lap();
     meters().enter(Stage::Done);
     link_.pass({.barrier = Barrier::Done,
@@ -75,6 +85,8 @@ class JobCommitter final : public Committer {
     files_.emplace_back(uri, std::move(file));
   }
 
+  void take(FolderFiles folder) override { folder_ = std::move(folder); }
+
   void claim() {
     if (is_first_ && !claim_) lease_ = claim_.emplace(setup_, placement_.attempt, note_).lease();
   }
@@ -85,13 +97,21 @@ class JobCommitter final : public Committer {
     discard_ousted(lease_, uri);
   }
 
-  void publish(std::span<const std::byte> report_bytes) {
+  void publish(const std::string& report_text) {
+    const auto report_bytes = std::as_bytes(std::span(report_text));
     if (report_uri_) fence(*report_uri_);
     // What is there before the grant cannot be a later attempt's, however long this rank is held
     // up. Nor can what is there before the lease is checked be a later job's.
     const auto old_report = report_uri_ ? storage::version_of(*report_uri_) : std::nullopt;
+    std::optional<folders::StaleFiles> stale;
+    std::vector<folders::ListedFile> coming;
+    if (report_uri_ && folder_) {
+      coming = folders::outputs_in(Json::parse(report_text));
+      stale.emplace(*report_uri_).choose(output_folders(setup_, ""), coming);
+    }
     if (old_report) check_lease(lease_);
     link_.pass({Barrier::Commit});
+    if (stale) stale->note(coming, writer_);
     if (old_report) storage::remove(*report_uri_, *old_report);
     // On S3 a delete wins over an upload that began before it, so the report is staged only now. A
     // second grant shows that the next attempt's fence is still to come, and would destroy it.
@@ -107,11 +127,14 @@ class JobCommitter final : public Committer {
       outputs_[index].second->publish();
       clean_up(outputs_[index].first);
     });
+    if (staged_folder_) staged_folder_->publish();
     link_.barrier();
+    if (stale) stale->remove();
     if (report) {
       report->publish();
       clean_up(*report_uri_);
     }
+    if (stale) stale->remove_note();
     if (is_first_) remove_failure_record(setup_);
     if (claim_) claim_->release();
   }
@@ -136,6 +159,8 @@ class JobCommitter final : public Committer {
   Stopwatch stopwatch_;
   std::vector<std::pair<storage::Uri, std::unique_ptr<sharding::EncodedFile>>> files_;
   std::vector<std::pair<storage::Uri, std::unique_ptr<storage::Staged>>> outputs_;
+  std::optional<FolderFiles> folder_;
+  std::optional<StagedFolder> staged_folder_;
   std::map<std::string, storage::Staged*> in_parts_;  // By URI.
   std::vector<std::string> records_;                  // Rank 0 has every rank's.
 };

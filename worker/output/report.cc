@@ -11,6 +11,7 @@
 #include "common/base/text.h"
 #include "data/storage/copy.h"
 #include "data/storage/storage.h"
+#include "worker/output/fingerprints.h"
 
 namespace rankrun::worker::output {
 namespace {
@@ -52,10 +53,12 @@ Ordered output_entry(const OutputRecord& output) {
           {"tensors", tensors}};
 }
 
-Ordered heading(const Job& job, int attempt) {
-  return {{"formatVersion", kReportFormat},
-          {"job", {{"name", job.name}, {"uid", job.uid}}},
-          {"attempt", attempt}};
+Ordered heading(const Setup& setup, int attempt) {
+  Ordered json = {{"formatVersion", kReportFormat},
+                  {"job", {{"name", setup.job.name}, {"uid", setup.job.uid}}},
+                  {"attempt", attempt}};
+  if (has_requirements(setup.job.spec)) json["packages"] = setup.pod.software.packages;
+  return json;
 }
 
 // Adds what the ranks' records say to `json`.
@@ -118,6 +121,7 @@ std::string text_of(const RankRecord& record) {
                     {"device", record.device},
                     {"timings", record.timings}}}};
   if (!record.samples.seconds.empty()) json["rank"]["samples"] = record.samples.seconds;
+  if (!record.fingerprint.empty()) json["rank"]["fingerprint"] = record.fingerprint;
   if (record.mismatch) json["mismatch"] = Json(*record.mismatch);
   Ordered& outputs = json["outputs"] = Ordered::array();
   for (const OutputRecord& output : record.outputs) {
@@ -127,15 +131,22 @@ std::string text_of(const RankRecord& record) {
   return json_text(json);
 }
 
-std::string with_timing(const std::string& record, const std::string& stage, double seconds) {
+std::string as_published(const std::string& record, double seconds) {
   Ordered json = Ordered::parse(record);
-  json["rank"]["timings"][stage] = seconds;
+  json["rank"]["timings"]["publish"] = seconds;
+  Ordered& outputs = json["outputs"];
+  const size_t count = json["rank"].contains("fingerprint") ? outputs.size() : 0;
+  storage::for_each_file(std::vector<uint64_t>(count), [&](size_t index) {
+    Ordered& output = outputs.at(index);
+    const std::string version = stamp_of({output.at("uri").get<std::string>(), "/"});
+    if (!version.empty()) output["version"] = version;
+  });
   return json_text(json);
 }
 
-Report make_report(const Job& job, int attempt, std::span<const std::string> records) {
-  Ordered json = heading(job, attempt);
-  Summary summary = join_records(job.spec, records, json);
+Report make_report(const Setup& setup, int attempt, std::span<const std::string> records) {
+  Ordered json = heading(setup, attempt);
+  Summary summary = join_records(setup.job.spec, records, json);
   if (summary.failure) json["failure"] = Json(*summary.failure);
   return {json_text(json, 2) + '\n', std::move(summary)};
 }
@@ -158,10 +169,10 @@ std::string item_entry(const Job& job, int attempt, const ItemOutcome& outcome) 
 }
 
 // An item to a line. A million of them would not fit in memory as a tree.
-std::string make_items_report(const Job& job, int attempt,
+std::string make_items_report(const Setup& setup, int attempt,
                               std::span<const std::string_view> entries,
                               const std::optional<Failure>& failure) {
-  Ordered json = heading(job, attempt);
+  Ordered json = heading(setup, attempt);
   if (failure) json["failure"] = Json(*failure);
   std::string text = json_text(json, 2);
   text.replace(text.size() - 2, 2, ",\n  \"items\": [");
@@ -173,7 +184,7 @@ std::string make_items_report(const Job& job, int attempt,
     text += index == 0 ? "\n    " : ",\n    ";
     text += !entry.empty() ? std::string(entry)
                            : json_text(Ordered{{"index", index},
-                                               {"name", item_name(*job.spec.items, index)},
+                                               {"name", item_name(*setup.job.spec.items, index)},
                                                {"outcome", "NotRun"}});
     ++index;
   }

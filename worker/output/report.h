@@ -43,13 +43,14 @@ struct RankRecord {
   std::vector<OutputRecord> outputs;  // Its own, or on rank 0 the job's results.
   bool has_results = false;
   std::optional<Failure> mismatch;
+  std::string fingerprint;  // Of an item, if it has one.
 };
 
 // As JSON, which is how it travels.
 std::string text_of(const RankRecord& record);
 
-// Such a text with one more stage.
-std::string with_timing(const std::string& record, const std::string& stage, double seconds);
+// Such a text once an item's outputs are published: with that stage, and with their versions.
+std::string as_published(const std::string& record, double seconds);
 
 struct Report {
   std::string text;
@@ -57,13 +58,13 @@ struct Report {
 };
 
 // Joins every rank's record, as text. Throws BadModule if the ranks did not run the same module.
-Report make_report(const Job& job, int attempt, std::span<const std::string> records);
+Report make_report(const Setup& setup, int attempt, std::span<const std::string> records);
 
 // One line of JSON for a try of an item: an element of the report's `items`, if it is the last.
 std::string item_entry(const Job& job, int attempt, const ItemOutcome& outcome);
 
 // `entries` are by item, and empty for one that has not ended.
-std::string make_items_report(const Job& job, int attempt,
+std::string make_items_report(const Setup& setup, int attempt,
                               std::span<const std::string_view> entries,
                               const std::optional<Failure>& failure);
 

@@ -28,6 +28,7 @@ std::vector<storage::Uri> by_folder(const Setup& setup, const std::vector<std::s
 std::vector<std::string> written_by_rank(const Job& job, int rank, const std::string& item) {
   std::vector<std::string> uris;
   if (const auto output = output_uri(job, rank, item)) uris.push_back(*output);
+  if (has_folder_outputs(job.spec)) uris.back() += "...";
   if (rank != 0) return uris;
   for (const ResultFile& file : result_files(job, item)) uris.push_back(file.uri);
   if (const auto report = report_uri(job)) uris.push_back(*report);

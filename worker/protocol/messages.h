@@ -14,7 +14,7 @@
 // What the worker's processes say to each other. Each direction of each link is a variant, at the
 // end of this file. To add a message, write its struct and name it in the variant: the compiler
 // then shows the match() that lacks it. A change between pods raises kProtocol in
-// coordinator/admission.cc and in operator/controller/names.h.
+// common/api/worker.h.
 namespace rankrun::worker::inline protocol {
 
 // An entry of a group's store. Others can get it after the next barrier.
@@ -80,7 +80,9 @@ struct Turn {
   std::optional<int> item;  // With none, the session ends. A job without items has only 0.
   std::optional<int> next;  // Worth fetching, though another group may get it.
   bool is_last = false;     // The session ends after it, without asking again.
-  Lease lease;              // With items.
+  Lease lease;              // With items, as are their names.
+  std::string name;
+  std::string next_name;
 };
 
 // What becomes of a claim if the attempt fails.
@@ -139,6 +141,11 @@ struct Finished {};  // An uploader or the recorder is about to exit, with its w
 
 enum class ItemState : uint8_t { Open, Succeeded, Mismatched, Failed };
 
+// The next matches of a glob. The recorder sends all before its Recollection.
+struct Matches {
+  std::vector<std::string> names;
+};
+
 // What the recorder has read of earlier attempts. Proceed answers it once the operator has
 // confirmed this one.
 struct Recollection {
@@ -172,6 +179,20 @@ struct ReportStaged {};  // The recorder asks for the operator's grant.
 struct WholeFile {
   std::string uri;
   uint64_t size = 0;
+};
+
+// One file of a folder output, as the rank has found it.
+struct FolderFile {
+  std::string name;
+  uint64_t size = 0;
+  std::string checksum;
+};
+
+// What one rank is to store of a folder output.
+struct FolderFiles {
+  std::string uri;
+  std::string path;  // Where they lie on this machine until they are published.
+  std::vector<FolderFile> files;
 };
 
 // Begins a file whose parts any rank may write. Value answers it with the handle.
@@ -246,7 +267,7 @@ using FromRank = std::variant<Put, Get, Arrive, Staging, Gpu, Standing, Accusati
 using ToRank = std::variant<Value, Release, Turn, Exit>;
 
 // A rank and its uploader.
-using ToUploader = std::variant<WholeFile, BeginParts, Receipts, Publish>;
+using ToUploader = std::variant<WholeFile, FolderFiles, BeginParts, Receipts, Publish>;
 using UploaderAnswer = std::variant<Value, Failed, Proceed>;
 
 // A group's processes in one pod, and the coordinator.
@@ -255,7 +276,7 @@ using GroupNews =
 using GroupOrder = std::variant<Entries, Release, Turn, Accusation, Stop, Start>;
 
 // The recorder and the coordinator.
-using RecorderNews = std::variant<Recollection, Recorded, ReportStaged, Summary, Failed>;
+using RecorderNews = std::variant<Matches, Recollection, Recorded, ReportStaged, Summary, Failed>;
 using ToRecorder = std::variant<Proceed, Outcomes>;
 
 // An uploader or the recorder, and its supervisor, which passes the news on.

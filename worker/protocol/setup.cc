@@ -22,6 +22,7 @@ SessionSpec session_spec(const Setup& setup) {
           .device = spec.device,
           .runtime = spec.command.empty() ? spec.runtime : "",
           .has_items = spec.items.has_value(),
+          .backoff_limit = spec.backoff_limit,
           .start_deadline = std::chrono::seconds(spec.start_deadline_seconds)};
 }
 

@@ -5,10 +5,19 @@
 #include <string_view>
 
 #include "common/api/job.h"
+#include "common/api/status.h"
 #include "worker/protocol/placement.h"
 
 // What a supervisor hands to the processes below it. It holds no credential.
 namespace rankrun::worker::inline protocol {
+
+// What a pod's ranks run on.
+struct Software {
+  std::string image;  // As in Location. Only a job with items asks for it.
+  Packages packages;
+  std::string environment;  // The virtual environment that has them, if the job has requirements.
+  std::string site_packages;
+};
 
 // A pod, as one job has it.
 struct Pod {
@@ -19,6 +28,7 @@ struct Pod {
   std::string base_folder;  // Where relative paths start.
   std::string work_folder;  // For this pod and this job alone.
   bool single_machine = false;
+  Software software;
 };
 
 // What is the same for all of a pod's ranks, in every attempt.
@@ -39,6 +49,7 @@ struct SessionSpec {
   DeviceKind device = DeviceKind::Cpu;
   std::string runtime;  // Empty for a command.
   bool has_items = false;
+  int backoff_limit = 0;
   std::chrono::seconds start_deadline{};
 
   bool is_command() const { return runtime.empty(); }

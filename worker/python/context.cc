@@ -94,7 +94,9 @@ nb::list environment() {
 
 const runtime::RankContext& current_context() {
   if (current) return *current;
-  throw Error(Reason::FunctionError, "this works only in a rank's own process, within a job");
+  throw Error(Reason::FunctionError,
+              "this works only in the rank's own process, in a job with a module; a command has "
+              "torch.distributed and mpi4py");
 }
 
 void set_context(const runtime::RankContext& context) { current.emplace(context); }
@@ -105,26 +107,22 @@ void define_context(nb::module_& module) {
   nb::class_<runtime::RankContext>(module, "Context")
       .def_prop_ro("rank", [](Self self) { return self.placement.rank; })
       .def_prop_ro("world_size", [](Self self) { return self.placement.world_size; })
-      .def_prop_ro("local_rank", [](Self self) { return self.placement.local_rank; })
-      .def_prop_ro("local_size", [](Self self) { return self.placement.local_size; })
-      .def_prop_ro("attempt", [](Self self) { return self.placement.attempt; })
       .def_prop_ro("device", [](Self self) { return std::string(name_of(self.device.kind())); })
       .def_prop_ro("ordinal", [](Self self) { return self.device.ordinal(); })
       .def_prop_ro("stream",
                    [](Self self) { return reinterpret_cast<uintptr_t>(self.device.stream()); })
       .def_prop_ro(
           "world", [](Self self) { return &self.world; }, nb::rv_policy::reference)
-      .def_prop_ro("mesh_axes", [](Self self) { return self.mesh.axes; })
-      .def_prop_ro("mesh_shape", [](Self self) { return self.mesh.shape; })
-      .def_prop_ro("coordinates",
-                   [](Self self) { return coordinates_of(self.mesh, self.placement.rank); })
       .def(
           "along", [](Self self, const std::string& axis) { return &self.along(axis); },
           nb::rv_policy::reference, Unlocked())
       .def("start_mpi", start_mpi, Unlocked());
   module.def("context", current_context, nb::rv_policy::reference);
   module.def("environment", environment);
-  module.def("item", [] { return std::getenv("RANKRUN_ITEM"); });
+  module.def("variable", [](const char* name) {
+    const char* value = std::getenv(name);
+    return value == nullptr ? nb::none() : nb::object(nb::bytes(value));
+  });
 }
 
 }  // namespace rankrun::worker::python

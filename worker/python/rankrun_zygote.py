@@ -21,9 +21,9 @@ def refuse(expected: str, found: str) -> int:
 
 
 def main() -> int:
-    if sys.implementation.name != "cpython" or sys.hexversion < 0x030C0000:
+    if sys.implementation.name != "cpython" or sys.hexversion < 0x030A0000:
         found = f"is {platform.python_implementation()} {platform.python_version()}"
-        return refuse("CPython 3.12 or later", found)
+        return refuse("CPython 3.10 or later", found)
     if "t" in sys.abiflags:
         return refuse("a Python with the stable ABI", "is a free-threaded build")
 
@@ -49,4 +49,4 @@ if __name__ == "__main__":
     os._exit(main())
 else:
     # In a process that multiprocessing has spawned, too, the extension is loaded first.
-    import rankrun  # noqa: F401
+    import rankrun._native  # noqa: F401

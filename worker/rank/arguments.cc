@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "common/base/crypto.h"
 #include "common/base/error.h"
 #include "common/base/fd.h"
 #include "worker/rank/stages.h"
@@ -104,7 +105,15 @@ Tensor zeros_of(const TensorArgument& argument) {
 
 }  // namespace
 
-std::vector<FetchedTensor> fetch_arguments(const Rank& rank, const Call& call) {
+void fetch_input_file(const Rank& rank, Fetched& call) try {
+  // Ranks that have the same input share the copy.
+  const std::string name = fmt::format("input-{:.16}", sha256(call.input->uri.text()));
+  call.input_path = rank.cache_for(call, *call.input).file(call.input->uri, name);
+} catch (const Error& error) {
+  throw error.within("input");
+}
+
+std::vector<FetchedTensor> fetch_arguments(const Rank& rank, const Fetched& call) {
   std::vector<FetchedTensor> tensors;
   int shared_count = 0;
   const auto add = [&](const Source& source, const std::function<std::vector<Tensor>()>& fetch) {
@@ -117,8 +126,10 @@ std::vector<FetchedTensor> fetch_arguments(const Rank& rank, const Call& call) {
     }
   };
   try {
-    if (call.input)
-      add(*call.input, [&] { return sharding::fetch_shard(call.input->uri, call.opaque_dtype); });
+    if (call.input && call.input_path.empty()) {
+      const storage::Uri& uri = call.input_copy ? *call.input_copy : call.input->uri;
+      add(*call.input, [&] { return sharding::fetch_shard(uri, call.opaque_dtype); });
+    }
   } catch (const Error& error) {
     const bool is_named = std::string_view(error.what()).starts_with(call.input->uri.redacted());
     throw Error(error.reason(), "input{} {}", is_named ? "" : ":", error.what());

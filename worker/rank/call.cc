@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "common/api/uri_syntax.h"
+
 namespace rankrun::worker::rank {
 namespace {
 
@@ -21,11 +23,11 @@ std::vector<runtime::PlacedValue> plain_values(const Spec& spec) {
 
 class CallMaker {
  public:
-  CallMaker(const Setup& setup, const Placement& placement, std::optional<int> item)
+  CallMaker(const Setup& setup, const Placement& placement, const std::optional<std::string>& item)
       : setup_(setup),
         rank_(placement.rank),
         is_rehearsal_(!item),
-        item_(spec_.items ? item_name(*spec_.items, item.value_or(0)) : "") {}
+        item_(item ? *item : item_name(spec_.items.value(), 0)) {}
 
   Call make() const {
     Call call{.item = item_, .is_rehearsal = is_rehearsal_};
@@ -45,7 +47,14 @@ class CallMaker {
       call.parameters.emplace_back(scope, shared(uri));
     }
     call.command = spec_.command;
-    for (const ExtraFile& file : spec_.files) call.files.emplace_back(file, shared(file.uri));
+    for (const ExtraFile& file : spec_.files) {
+      ExtraFile& placed = call.files.emplace_back(file, shared(file.uri)).first;
+      if (!is_folder(file.uri)) continue;
+      placed.path = folders::path_of_folder(file, shared_uri(job_, file.uri, item_));
+    }
+    if (std::ranges::any_of(spec_.files, is_folder, &ExtraFile::uri)) {
+      call.own_outputs = {job_, setup_.pod.base_folder};
+    }
     call.benchmark = spec_.benchmark;
   }
 
@@ -73,7 +82,15 @@ class CallMaker {
   }
 
   void add_destinations(Call& call) const {
-    if (const auto uri = output_uri(job_, rank_, item_)) call.output = locate(*uri);
+    const std::optional<std::string> own = output_uri(job_, rank_, item_);
+    if (has_folder_outputs(spec_)) {
+      const bool is_one = spec_.outputs.size() == 1 && !UriTemplate(spec_.outputs[0]).has_rank();
+      call.folder = {locate(*own), working_path_of(*own), is_one, locate(*report_uri(job_)).text()};
+    } else if (own) {
+      call.output = locate(*own);
+    } else if (const auto first = output_uri(job_, 0, item_)) {
+      call.first_ranks_output = locate(*first);
+    }
     call.results = {spec_.results, result_files(job_, item_)};
     for (ResultFile& file : call.results.files) file.uri = locate(file.uri).text();
     if (const auto uri = expected_uri(job_, rank_, item_)) {
@@ -119,7 +136,8 @@ class CallMaker {
 
 }  // namespace
 
-Call make_call(const Setup& setup, const Placement& placement, std::optional<int> item) {
+Call make_call(const Setup& setup, const Placement& placement,
+               const std::optional<std::string>& item) {
   return CallMaker(setup, placement, item).make();
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/folders/listing.h"
 #include "data/tensor/comparison.h"
 #include "worker/output/results.h"
 #include "worker/runtime/runtime.h"
@@ -27,6 +28,13 @@ struct TensorArgument {
   std::vector<Piece> pieces;     // The rank's.
 };
 
+struct FolderOutput {
+  storage::Uri uri;
+  std::optional<std::string> working_path;
+  bool is_every_ranks = false;  // Its URI has no {rank}.
+  std::string report;
+};
+
 // One rank's part in one call: the job's only one, or an item's.
 struct Call {
   std::string item;
@@ -40,7 +48,9 @@ struct Call {
   std::vector<std::pair<std::string, Source>> parameters;  // By scope.
   std::vector<std::string> command;
   std::vector<std::pair<ExtraFile, Source>> files;
+  folders::OwnOutputs own_outputs;  // If one of the files is a folder.
   std::optional<Benchmark> benchmark;
+  std::string fingerprint;
 
   // Its arguments.
   std::optional<Source> input;
@@ -51,6 +61,8 @@ struct Call {
   // Its destinations.
   output::ResultPlan results;
   std::optional<storage::Uri> output;
+  std::optional<storage::Uri> first_ranks_output;  // On the other ranks, if only rank 0 has one.
+  std::optional<FolderOutput> folder;              // In place of those.
   std::optional<Source> expected;
   Tolerance tolerance;
 
@@ -58,6 +70,8 @@ struct Call {
   const storage::Uri* destination() const {
     return output ? &*output : expected ? &expected->uri : nullptr;
   }
+
+  bool has_working_path() const { return folder && folder->working_path; }
 
   bool fetches(const Source& source) const { return source.is_common || !is_rehearsal; }
 
@@ -67,8 +81,9 @@ struct Call {
   }
 };
 
-// The call of an item, by its index. A job without items has only 0. With none, it is a rehearsal.
-Call make_call(const Setup& setup, const Placement& placement, std::optional<int> item);
+// The call of an item, by its name. A job without items has only "". With none, it is a rehearsal.
+Call make_call(const Setup& setup, const Placement& placement,
+               const std::optional<std::string>& item);
 
 // A tensor argument in host memory.
 struct FetchedTensor {
@@ -83,8 +98,10 @@ struct Fetched : Call {
   std::string module_path;
   std::vector<std::pair<std::string, std::string>> parameter_paths;
   std::vector<FetchedTensor> arguments;
-  std::string input_path;
+  std::string input_path;                  // Unless the input is read as tensors.
+  std::optional<storage::Uri> input_copy;  // If it was fetched as a file, and holds tensors.
   std::string expected_path;
+  std::string output_path;  // Of a folder, or of a command's file.
 };
 
 }  // namespace rankrun::worker::rank

@@ -10,8 +10,9 @@
 
 #include "common/base/plugin.h"
 #include "common/base/text.h"
+#include "worker/rank/environment.h"
 #include "worker/rank/processes.h"
-#include "worker/rank/session.h"
+#include "worker/rank/stages.h"
 
 namespace rankrun::worker::rank {
 namespace {
@@ -70,28 +71,21 @@ class Command final : public Callee {
     set("PMI_FD", std::to_string(rank_.pmi_fd));
     set("PMI_RANK", std::to_string(rank_.placement.rank));
     set("PMI_SIZE", std::to_string(rank_.placement.world_size));
+    ::setenv("MPIR_CVAR_PMI_VERSION", "1", 0);  // MPICH refuses to choose between that and PMIx.
     // Where mpi4py's wheel looks for MPI: the MPICH that the loader knows, and else rankrun's.
     const std::string libraries =
         fmt::format("libmpi.so.12:{}/librankrun_mpi.so", library_folder());
     ::setenv("MPI4PY_LIBMPI", libraries.c_str(), 0);
+    if (rank_.placement.world_size > 1) export_pmix(rank_.placement, rank_.link);
   }
 
   void fetch(Fetched& call) override {
-    if (!call.input || !call.fetches(*call.input)) return;
-    call.input_path = rank_.cache_for(call, *call.input)
-                          .file(call.input->uri, fmt::format("input-{}", rank_.placement.rank));
+    if (call.input && call.fetches(*call.input)) fetch_input_file(rank_, call);
   }
 
   void load(Fetched& call) override {
     if (call.is_rehearsal && call.has_own_files()) return;
-    ::unsetenv("RANKRUN_INPUT");
-    ::unsetenv("RANKRUN_OUTPUT");
-    if (call.input) set("RANKRUN_INPUT", call.input_path);
-    if (const storage::Uri* uri = call.destination()) {
-      output_ = fs::path(call.scratch) / "output" / file_name_of(*uri);
-      fs::create_directory(fs::path(output_).parent_path());
-      set("RANKRUN_OUTPUT", output_);
-    }
+    output_ = call.folder ? "" : call.output_path;
 
     const std::string& name = call.command.front();
     // spec.files has moved the working folder away from where other relative paths start.
@@ -109,7 +103,13 @@ class Command final : public Callee {
       if (failure.exit_code) failure.reason = Reason::FunctionError;
       throw Failed{failure};
     }
-    if (output_.empty()) return {};
+    if (!call.destination()) {
+      if (rank_.placement.rank == 1 && fs::exists(output_)) {
+        say("only rank 0's $RANKRUN_OUTPUT is kept, since {} has no {{rank}}",
+            call.first_ranks_output->redacted());
+      }
+      return {};
+    }
     if (!fs::is_regular_file(output_)) {
       throw Error(Reason::BadModule,
                   "the command ended without writing the file $RANKRUN_OUTPUT, for the output {}",

@@ -9,14 +9,19 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include <nlohmann/json.hpp>
+
 #include "common/base/host.h"
+#include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/net/socket.h"
-#include "worker/protocol/messages.h"
+#include "data/tensor/mesh.h"
+#include "worker/protocol/wire.h"
 
 namespace rankrun::worker::rank {
 namespace {
 
+constexpr const char* kHostsKey = "hosts";
 constexpr std::array kPortNames = {"MASTER_PORT", "NVFUSER_MASTER_PORT", "XLA_COORDINATOR_PORT"};
 
 template <typename Value>
@@ -51,14 +56,46 @@ int host_number(const SessionSpec& spec, const Placement& placement, const Devic
                                  : pod * ((spec.layout.ranks_per_pod + gpus - 1) / gpus) + round;
 }
 
-void export_place(const SessionSpec& spec, const Placement& placement, const Device& device) {
+void export_place(const SessionSpec& spec, const Placement& placement, const Device& device,
+                  Store& store) {
   const Placement seated = seat(placement, device);
   set("RANK", placement.rank);
   set("WORLD_SIZE", placement.world_size);
   set("LOCAL_RANK", seated.local_rank);
   set("LOCAL_WORLD_SIZE", seated.local_size);
   set("GROUP_RANK", host_number(spec, placement, device));
+  set("GROUP_WORLD_SIZE", store.get(kHostsKey));
   set("RANKRUN_ATTEMPT", placement.attempt);
+
+  const bool is_cuda = device.kind() == DeviceKind::Cuda;
+  const Json place = {{"rank", placement.rank},
+                      {"world_size", placement.world_size},
+                      {"local_rank", seated.local_rank},
+                      {"local_size", seated.local_size},
+                      {"attempt", placement.attempt},
+                      {"device", is_cuda ? fmt::format("cuda:{}", device.ordinal()) : "cpu"},
+                      {"axes", spec.mesh.axes},
+                      {"shape", spec.mesh.shape},
+                      {"coordinates", coordinates_of(spec.mesh, placement.rank)}};
+  set("RANKRUN_PLACE", place.dump(-1, ' ', /*ensure_ascii=*/true));
+}
+
+// Lightning knows torchrun by its run's id, and would otherwise start ranks of its own.
+void export_torchrun(const SessionSpec& spec, const Placement& placement) {
+  set("ROLE_RANK", placement.rank);
+  set("ROLE_WORLD_SIZE", placement.world_size);
+  set_default("ROLE_NAME", "default");
+  set_default("TORCHELASTIC_RUN_ID", spec.job_uid);
+  set("TORCHELASTIC_RESTART_COUNT", placement.attempt - 1);
+  set("TORCHELASTIC_MAX_RESTARTS", spec.backoff_limit);
+  set("TORCHELASTIC_USE_AGENT_STORE", "False");
+  set_default("TORCHELASTIC_ERROR_FILE",
+              fmt::format("{}/rank-{}-{}/error.json", spec.pod.work_folder, placement.group,
+                          placement.rank));
+  set_default("TORCH_NCCL_ASYNC_ERROR_HANDLING", 1);
+  // Accelerate and Trainer would make each rank a world of its own.
+  if (spec.device == DeviceKind::Cpu && placement.world_size > 1)
+    set_default("ACCELERATE_USE_CPU", "true");
 }
 
 void export_gpu(const SessionSpec& spec, const Placement& placement, const Device& device) {
@@ -100,6 +137,12 @@ std::vector<Fd> reserve_ports(const Pod& pod, Store& store) {
   return reserved;
 }
 
+void count_hosts(const SessionSpec& spec, const Placement& placement, const Device& device,
+                 Store& store) {
+  if (placement.rank + 1 < placement.world_size) return;
+  store.put(kHostsKey, std::to_string(host_number(spec, placement, device) + 1));
+}
+
 Placement seat(Placement placement, const Device& device) {
   if (device.kind() == DeviceKind::Cpu) return placement;
   placement.local_rank = device.ordinal();
@@ -110,7 +153,8 @@ Placement seat(Placement placement, const Device& device) {
 
 void export_rank_variables(const SessionSpec& spec, const Placement& placement,
                            const Device& device, Store& store) {
-  export_place(spec, placement, device);
+  export_place(spec, placement, device, store);
+  export_torchrun(spec, placement);
   if (device.kind() == DeviceKind::Cuda) export_gpu(spec, placement, device);
   for (const char* name : kPortNames) set(name, store.get(name));
   const std::string master = store.get("MASTER_ADDR");
@@ -123,15 +167,26 @@ void export_rank_variables(const SessionSpec& spec, const Placement& placement,
   export_interface(spec);
   if (spec.pod.single_machine)
     set("JAX_COORDINATOR_BIND_ADDRESS", std::getenv("JAX_COORDINATOR_ADDRESS"));
-  if (placement.world_size > 1) set("OMPI_MCA_pml", kNoOpenMpi);
+  if (placement.world_size > 1 && !spec.is_command()) set("OMPI_MCA_pml", kNoOpenMpi);
   if (!may_read_other_ranks()) set_default("MPIR_CVAR_CH4_CMA_ENABLE", 0);
 }
 
-void export_item(const std::string& item) {
-  if (item.empty()) {
-    ::unsetenv("RANKRUN_ITEM");
-  } else {
-    set("RANKRUN_ITEM", item);
+std::string pmix_key(int rank) { return fmt::format("pmix-variables/{}", rank); }
+
+void export_pmix(const Placement& placement, Store& store) {
+  for (const auto& [name, value] : decode<Environment>(store.get(pmix_key(placement.rank)))) {
+    set_default(name.c_str(), value);
+  }
+}
+
+void export_call(const std::string& item, const std::string& input, const std::string& output) {
+  for (const auto& [name, value] :
+       {std::pair("RANKRUN_ITEM", item), {"RANKRUN_INPUT", input}, {"RANKRUN_OUTPUT", output}}) {
+    if (value.empty()) {
+      ::unsetenv(name);
+    } else {
+      set(name, value);
+    }
   }
 }
 

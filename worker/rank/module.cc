@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <map>
 
+#include <fstream>
+
 #include "common/base/crypto.h"
 #include "common/base/text.h"
 #include "common/base/threads.h"
@@ -66,6 +68,7 @@ class Module final : public Callee {
       call.parameter_paths.emplace_back(scope,
                                         rank_.cache_for(call, source).file(source.uri, name));
     }
+    if (is_source_ && call.input && call.fetches(*call.input)) fetch_unless_tensors(call);
     call.arguments = fetch_arguments(rank_, call);
   }
 
@@ -129,6 +132,16 @@ class Module final : public Callee {
   }
 
  private:
+  // A file of .npy records may have any name.
+  void fetch_unless_tensors(Fetched& call) const {
+    const std::string name = lower(call.input->uri.redacted());
+    if (name.ends_with(".npy") || format_of(name) != FileFormat::Npy) return;
+    fetch_input_file(rank_, call);
+    std::string start(6, '\0');
+    std::ifstream(call.input_path).read(start.data(), std::ssize(start));
+    if (start == "\x93NUMPY") call.input_copy.emplace(std::exchange(call.input_path, ""), "/");
+  }
+
   static bool module_varies(const Call& call) {
     const auto varies = [](const auto& each) { return !each.second.is_common; };
     return !call.module->is_common || std::ranges::any_of(call.parameters, varies) ||

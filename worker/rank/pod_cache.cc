@@ -12,8 +12,11 @@
 #include <memory>
 #include <vector>
 
+#include "common/api/uri_syntax.h"
 #include "common/base/error.h"
 #include "common/base/fd.h"
+#include "data/folders/listing.h"
+#include "data/storage/copy.h"
 
 namespace rankrun::worker::rank {
 namespace {
@@ -100,6 +103,20 @@ void download(const storage::Uri& uri, const std::string& path) {
   }
 }
 
+void download(const storage::Uri& folder, const std::vector<storage::Entry>& files,
+              const std::string& path) {
+  for (const storage::Entry& file : files) {
+    if (std::ranges::binary_search(files, fs::path(file.name).parent_path().string(), {},
+                                   &storage::Entry::name)) {
+      throw Error(Reason::BadInput, "{}{} is in a folder that has the name of a file",
+                  folder.redacted(), file.name);
+    }
+  }
+  storage::for_each_file(files, [&](size_t index) {
+    download(folder.below(files[index].name), path + '/' + files[index].name);
+  });
+}
+
 Tensor map_file(const std::string& path, bool writable) {
   const Fd file = open_file(path, O_RDONLY);
   const auto size = static_cast<int64_t>(fs::file_size(path));
@@ -137,7 +154,32 @@ std::string PodCache::folder(const std::string& name,
   return path;
 }
 
+std::set<std::string> PodCache::listed(const std::string& name) const {
+  std::ifstream file(fmt::format("{}/{}.list", work_folder_, name));
+  std::set<std::string> paths;
+  for (std::string path, stamp;
+       std::getline(file, path, '\0') && std::getline(file, stamp, '\0');) {
+    paths.insert(path);
+  }
+  return paths;
+}
+
 std::string PodCache::file(const storage::Uri& uri, const std::string& name) const {
+  if (is_folder(uri.text()) && uri.local_path()) {
+    if (::access(uri.text().c_str(), R_OK | X_OK) != 0) {
+      const int code = errno;
+      throw Error(code == EACCES ? Reason::AccessDenied : Reason::BadInput, "cannot read {}: {}",
+                  uri.text(), errno_text(code));
+    }
+    return fs::path(uri.text()).parent_path();
+  }
+  if (is_folder(uri.text())) {
+    const std::string own_name = folders::path_of_folder({}, uri.text());
+    const auto make = [&](const std::string& draft) {
+      download(uri, folders::list_files(uri), draft + '/' + own_name);
+    };
+    return folder(name, make) + (own_name == "." ? "" : '/' + own_name);
+  }
   if (const auto path = uri.local_path()) {
     storage::open(uri);
     return *path;

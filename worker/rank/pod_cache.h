@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include <set>
+
 #include "data/storage/storage.h"
 #include "data/tensor/tensor.h"
 
@@ -15,6 +17,10 @@ std::string file_name_of(const storage::Uri& uri);
 
 // Copies the object into a new file that can also be executed.
 void download(const storage::Uri& uri, const std::string& path);
+
+// The same for these files of a folder.
+void download(const storage::Uri& folder, const std::vector<storage::Entry>& files,
+              const std::string& path);
 
 // A file's bytes as a uint8 tensor, which holds no memory of its own. Writing to it leaves the file
 // as it is.
@@ -33,8 +39,11 @@ class PodCache {
                      const std::function<void(const std::string& draft)>& make) const;
 
   // A file's own path, if it can be read; or else that of the pod's copy, which has the same file
-  // name and is in the folder `name`.
+  // name and is in the folder `name`. The URI may be a folder's.
   std::string file(const storage::Uri& uri, const std::string& name) const;
+
+  // The paths within the folder `name` that it was made with.
+  std::set<std::string> listed(const std::string& name) const;
 
  private:
   std::string work_folder_;

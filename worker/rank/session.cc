@@ -6,6 +6,7 @@
 #include "common/base/meters.h"
 #include "common/base/threads.h"
 #include "worker/device/nvml.h"
+#include "worker/output/folder.h"
 #include "worker/rank/environment.h"
 #include "worker/rank/processes.h"
 #include "worker/rank/stages.h"
@@ -48,15 +49,15 @@ void Session::serve(const Calls& calls, output::Committer& committer) {
     Fetched rehearsal = fetch(calls(std::nullopt), "rehearsal");
     load(rehearsal);
   }
-  while (true) {
+  for (bool is_first = true;; is_first = false) {
     meters().enter(Stage::Idle);
     const Turn turn = rank_.link.next_turn();
     if (!turn.item) break;
     meters().enter(Stage::Fetch);
     committer.begin(meet_seconds);
-    Fetched call = take_fetched(calls, *turn.item);
+    Fetched call = take_fetched(calls, turn);
     load(call);
-    if (turn.next) fetch_ahead(calls, *turn.next);
+    if (turn.next) fetch_ahead(calls, turn);
     {
       const runtime::Results results = run(call);
       check(call, results);
@@ -64,7 +65,10 @@ void Session::serve(const Calls& calls, output::Committer& committer) {
     }
     committer.commit(turn, std::move(call.record));
     callee_->set_returned(false);
+    if (is_first) warn_of_lost_files(rank_, call);
     if (turn.is_last) break;
+    if (call.folder && keeps_output_folder(rank_, call))
+      std::filesystem::remove_all(call.output_path);
     std::filesystem::remove_all(call.scratch);
     reap_neglected_children();
   }
@@ -99,12 +103,14 @@ void Session::bind() {
   if (const std::string gpu = device_ ? device_->uuid() : ""; !gpu.empty()) {
     rank_.link.send(Gpu{gpu, memory_errors(gpu)});
   }
+  if (device_) count_hosts(rank_.spec, rank_.placement, *device_, rank_.link);
   rank_.link.pass(arrival);
 }
 
 Fetched Session::fetch(Call call, const std::string& name) {
   Stopwatch stopwatch;
   Fetched fetched{std::move(call), empty_folder(rank_.scratch + '/' + name), record_};
+  fetched.record.fingerprint = fetched.fingerprint;
   fill_working_folder(rank_, fetched);
   callee_->fetch(fetched);
   if (const auto& expected = fetched.expected; expected && fetched.fetches(*expected)) {
@@ -120,27 +126,29 @@ Fetched Session::fetch(Call call, const std::string& name) {
 }
 
 // Its errors wait until the item's turn.
-void Session::fetch_ahead(const Calls& calls, int item) {
+void Session::fetch_ahead(const Calls& calls, const Turn& turn) {
   const SignalsHeld for_the_function;
-  ahead_ = {item, std::async(std::launch::async,
-                             [this, calls, item] { return fetch(calls(item), folder_of(item)); })};
+  ahead_ = {*turn.next, std::async(std::launch::async, [this, calls, turn] {
+              return fetch(calls(turn.next_name), folder_of(*turn.next));
+            })};
 }
 
-Fetched Session::take_fetched(const Calls& calls, int item) {
+Fetched Session::take_fetched(const Calls& calls, const Turn& turn) {
   auto [guess, fetched] = std::exchange(ahead_, {});
-  if (fetched.valid() && guess == item) return fetched.get();
+  if (fetched.valid() && guess == turn.item) return fetched.get();
   if (fetched.valid()) {
     fetched.wait();
     std::filesystem::remove_all(rank_.scratch + '/' + folder_of(guess));
   }
-  return fetch(calls(item), folder_of(item));
+  return fetch(calls(turn.name), folder_of(*turn.item));
 }
 
 void Session::load(Fetched& call) {
   meters().enter(Stage::Load);
   Stopwatch stopwatch;
-  export_item(call.is_rehearsal ? "" : call.item);
   enter_working_folder(rank_, call);
+  prepare_output(rank_, call);
+  export_call(call.is_rehearsal ? "" : call.item, call.input_path, call.output_path);
   callee_->load(call);
   call.record.timings["load"] = stopwatch.lap();
 }
@@ -176,6 +184,12 @@ void Session::put(Fetched& call, const runtime::Results& results, output::Commit
   output::RankRecord& record = call.record;
   if (call.output) {
     record.outputs = {committer.put(*call.output, encode_output(*call.output, results))};
+  }
+  if (const auto& folder = call.folder) {
+    const output::FolderPlan plan{folder->uri,
+                                  keeps_output_folder(rank_, call) ? call.output_path : "",
+                                  folder->report, /*may_be_empty=*/rank_.spec.has_items};
+    record.outputs = committer.put(output::gather_folder(plan, rank_.placement, rank_.link));
   }
   record.has_results = !call.results.results.empty();
   if (record.has_results) {

@@ -64,7 +64,7 @@ std::unique_ptr<Callee> command_callee(const Rank& rank);
 class Session {
  public:
   // The call of a turn's item, as make_call() gives it.
-  using Calls = std::function<Call(std::optional<int> item)>;
+  using Calls = std::function<Call(const std::optional<std::string>& item)>;
 
   Session(const SessionSpec& spec, const Placement& placement, runtime::Runtime& runtime,
           RankLink& link, int pmi_fd);
@@ -78,8 +78,8 @@ class Session {
   double meet();
   void bind();
   Fetched fetch(Call call, const std::string& name);
-  Fetched take_fetched(const Calls& calls, int item);
-  void fetch_ahead(const Calls& calls, int item);
+  Fetched take_fetched(const Calls& calls, const Turn& turn);
+  void fetch_ahead(const Calls& calls, const Turn& turn);
   void load(Fetched& call);
   runtime::Results run(Fetched& call);
   void check(Fetched& call, const runtime::Results& results) const;

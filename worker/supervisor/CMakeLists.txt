@@ -1,7 +1,16 @@
 find_package(prometheus-cpp REQUIRED)
 
 rankrun_library(supervisor
-  SOURCES attempt.cc ending.cc environment.cc exporter.cc log_forwarder.cc operator_line.cc pmi.cc
-    pod_processes.cc rank_process.cc session.cc supervisor.cc zygote_process.cc
+  SOURCES attempt.cc ending.cc environment.cc exporter.cc log_forwarder.cc operator_line.cc
+    packages.cc pmi.cc pmix.cc pod_processes.cc rank_process.cc session.cc supervisor.cc
+    zygote_process.cc
   PUBLIC rankrun_coordinator rankrun_link rankrun_rank
   PRIVATE prometheus-cpp::core ${CMAKE_DL_LIBS})
+set_target_properties(rankrun_supervisor PROPERTIES UNITY_BUILD_BATCH_SIZE 7)
+
+# OpenPMIx is loaded as a plugin is, and so under a name that no user's MPI asks for.
+cmake_path(REPLACE_FILENAME CMAKE_PREFIX_PATH carried OUTPUT_VARIABLE carried)
+set(lib ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(MAKE_DIRECTORY ${lib})
+file(CREATE_LINK ${carried}/lib/libpmix.so.2 ${lib}/librankrun_pmix.so SYMBOLIC)
+file(CREATE_LINK ${carried}/bin/uv ${lib}/uv SYMBOLIC)

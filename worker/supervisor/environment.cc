@@ -4,12 +4,17 @@
 #include <array>
 #include <charconv>
 
+#include <fmt/ranges.h>
+
 #include "common/base/plugin.h"
 #include "worker/rank/processes.h"
+#include "worker/supervisor/pmix.h"
 #include "worker/supervisor/zygote_process.h"
 
 namespace rankrun::worker::supervisor {
 namespace {
+
+constexpr const char* kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
 
 std::string value_or(const Environment& environment, const char* name, const char* otherwise) {
   const auto found = environment.find(name);
@@ -52,6 +57,7 @@ bool is_another_launchers(const Environment::value_type& variable) {
                                                                 "PMIX_",
                                                                 "RANKRUN_ITEM=",
                                                                 "RANKRUN_PLACE",
+                                                                "ROLE_NAME",
                                                                 "ROLE_RANK",
                                                                 "ROLE_WORLD_SIZE",
                                                                 "SLURM_",
@@ -69,6 +75,7 @@ Environment rank_environment(const Setup& setup) {
   environment.erase(worker_env::kToken);
   environment.erase(worker_env::kFailureFile);
   environment.erase(worker_env::kMetricsPort);
+  environment.erase(kNoTopology.first);
   if (setup.pod.single_machine) std::erase_if(environment, is_another_launchers);
   for (const auto& [name, value] : spec.env) environment[name] = value;
 
@@ -83,19 +90,27 @@ Environment rank_environment(const Setup& setup) {
   environment.try_emplace("TVM_BIND_THREADS", "0");
   // Lines reach the log as they are printed, and are not lost in a crash.
   environment.try_emplace("PYTHONUNBUFFERED", "1");
-  if (spec.device == DeviceKind::Cuda || setup.pod.single_machine) {
-    std::string& path = environment["PYTHONPATH"];
-    path += fmt::format("{}{}/python/site", path.empty() ? "" : ":", library_folder());
+  std::vector<std::string> python_path{environment["PYTHONPATH"]};
+  if (const Software& software = setup.pod.software; !software.environment.empty()) {
+    environment["VIRTUAL_ENV"] = software.environment;
+    environment["RANKRUN_PYTHON"] = software.environment + "/bin/python";
+    environment["PATH"] =
+        software.environment + "/bin:" + value_or(environment, "PATH", kDefaultPath);
+    // The image's scripts start the image's interpreter.
+    python_path.insert(python_path.begin(), software.site_packages);
   }
+  if (!spec.command.empty()) python_path.push_back(library_folder() + "/python");
+  python_path.push_back(library_folder() + "/python/site");
+  std::erase(python_path, "");
+  environment["PYTHONPATH"] = fmt::to_string(fmt::join(python_path, ":"));
   return environment;
 }
 
 std::string find_python(const Environment& environment) try {
   return rank::find_program(value_or(environment, "RANKRUN_PYTHON", "python3"),
-                            value_or(environment, "PATH", "/usr/local/bin:/usr/bin:/bin"),
-                            Reason::MissingRuntime);
+                            value_or(environment, "PATH", kDefaultPath), Reason::MissingRuntime);
 } catch (const Error& error) {
-  throw error.within("the module needs Python 3.12 or later (RANKRUN_PYTHON can name it)");
+  throw error.within("the module needs Python 3.10 or later (RANKRUN_PYTHON can name it)");
 }
 
 }  // namespace rankrun::worker::supervisor

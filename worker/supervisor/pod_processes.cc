@@ -8,6 +8,8 @@
 #include <iterator>
 #include <ranges>
 
+#include <csignal>
+
 #include "common/api/worker.h"
 
 namespace rankrun::worker::supervisor {

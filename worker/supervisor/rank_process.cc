@@ -200,8 +200,8 @@ void RankProcess::fail(Failure failure) {
   if (output_->has_shown_sign()) {
     failure.reason = Reason::BadModule;
     failure.message =
-        "the rank uses Open MPI, in which each rank would be a world of its own.\nBuild it with "
-        "MPICH or a relative of that; for mpi4py, use its wheel from PyPI.";
+        "the rank uses Open MPI, in which each rank would be a world of its own.\nRun it as a "
+        "command, or build it with MPICH; for mpi4py, use its wheel from PyPI.";
   }
   // A message of several lines brings its own traceback, which is in the output too.
   const std::string last_lines = output_->last_lines();

@@ -65,6 +65,11 @@ class RankProcess final : private PmiHost {
   // Reports the failure as this rank's, unless it has failed already.
   void fail(Failure failure);
 
+  // What its MPI does, by PMI or PMIx.
+  void begin() override;
+  void end() override { ++mpi_.ends; }
+  void abort(int exit_code) override;
+
  private:
   void on_message(const FromRank& message);
   void read_pmi(std::string_view& bytes);
@@ -74,10 +79,7 @@ class RankProcess final : private PmiHost {
   std::string store_name() const override { return peers_.store_name(); }
   void put(const std::string& key, const std::string& value) override { peers_.put({key, value}); }
   std::optional<std::string> get(const std::string& key) override { return peers_.get(key); }
-  void begin() override;
-  void end() override { ++mpi_.ends; }
   void enter_barrier() override;
-  void abort(int exit_code) override;
 
   const SessionSpec& spec_;
   Placement placement_;

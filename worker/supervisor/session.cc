@@ -4,6 +4,8 @@
 #include <iterator>
 #include <ranges>
 
+#include "worker/rank/environment.h"
+
 namespace rankrun::worker::supervisor {
 
 void Helper::start(const Workplace& place, const Spawn& order, const Fd& socket,
@@ -26,8 +28,12 @@ Session::Session(const Workplace& place, int group, int earlier, Sender to_coord
       store_name_(fmt::format("{}-{}-{}-{}", spec_.job_uid, place.attempt, group, earlier)),
       to_coordinator_(std::move(to_coordinator)),
       to_uploaders_(range_.count) {
+  if (spec_.is_command() && group_size(spec_.layout) > 1) {
+    pmix_.emplace(place.loop, spec_, group, store_name_, static_cast<PmixGroup::Host&>(*this));
+  }
   for (int index = 0; index < range_.count; ++index) {
     const Placement placement = place.place(range_.first + index);
+    if (pmix_) store_[rank::pmix_key(placement.rank)] = encode(pmix_->variables(placement.rank));
     if (spec_.has_items) {
       Fd uploaders_end;
       std::tie(to_uploaders_[index], uploaders_end) = net::socket_pair(SOCK_STREAM);
@@ -49,7 +55,19 @@ void Session::take(const Entries& entries) {
   for (const auto& [key, value] : entries.all) store_[key] = value;
 }
 
+void Session::on_fence(const std::string& data) {
+  put({fmt::format("pmix/{}", spec_.pod.index), data});
+  for (int index = 0; index < range_.count; ++index) arrive(index, {Barrier::Mpi});
+}
+
 void Session::take(const Release& release) {
+  if (pmix_ && pmix_->is_in_fence()) {
+    std::string all;
+    for (const auto& [key, value] : store_) {
+      if (key.starts_with("pmix/")) all += value;
+    }
+    return pmix_->end_fence(std::move(all));
+  }
   for (RankProcess& each : ranks_) each.release(&each == &ranks_.front() ? release : Release{});
 }
 
@@ -59,8 +77,7 @@ void Session::take(const Turn& turn) {
 }
 
 void Session::take(const Accusation& accusation) {
-  const int first = range_.first % group_size(spec_.layout);
-  ranks_.at(accusation.failure.rank.value() - first).fail(accusation.failure);
+  process_of(accusation.failure.rank.value()).fail(accusation.failure);
 }
 
 void Session::on_exit(const RankExit& exit) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "worker/protocol/link.h"
+#include "worker/supervisor/pmix.h"
 #include "worker/supervisor/rank_process.h"
 
 namespace rankrun::worker::supervisor {
@@ -54,7 +55,7 @@ class Helper {
 // The processes of one session in one pod: a group's ranks, and with items an uploader for each. It
 // speaks for all of them to the coordinator, and answers their reads from a copy of the store, so
 // the coordinator's load grows with pods and not with ranks.
-class Session final : private RankProcess::Peers {
+class Session final : private RankProcess::Peers, private PmixGroup::Host {
  public:
   // Starts them. The group has had `earlier` sessions in this attempt. `on_uploader_end` is as for
   // a Helper.
@@ -97,6 +98,15 @@ class Session final : private RankProcess::Peers {
   void fail(Failure failure) override;
   void on_idle() override;
 
+  void on_init(int rank) override { process_of(rank).begin(); }
+  void on_finalize(int rank) override { process_of(rank).end(); }
+  void on_abort(int rank, int exit_code) override { process_of(rank).abort(exit_code); }
+  void on_fence(const std::string& data) override;
+
+  RankProcess& process_of(int rank) {
+    return ranks_.at(rank - range_.first % group_size(spec_.layout));
+  }
+
   const SessionSpec& spec_;
   const int group_;
   const RankRange range_ = ranks_of_group_in_pod(spec_.layout, group_, spec_.pod.index);
@@ -108,7 +118,8 @@ class Session final : private RankProcess::Peers {
   std::deque<Helper> uploaders_;
   std::vector<Fd> to_uploaders_;  // The ranks' ends.
   std::deque<RankProcess> ranks_;
-  std::vector<Staging> staging_;  // The ranks' own.
+  std::optional<PmixGroup> pmix_;  // For a command on several ranks.
+  std::vector<Staging> staging_;   // The ranks' own.
   std::optional<int> item_;
   bool expects_exits_ = false;
   bool ends_waits_ = false;

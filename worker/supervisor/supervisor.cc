@@ -17,6 +17,8 @@
 #include "worker/supervisor/ending.h"
 #include "worker/supervisor/exporter.h"
 #include "worker/supervisor/operator_line.h"
+#include "worker/supervisor/packages.h"
+#include "worker/supervisor/pmix.h"
 
 namespace rankrun::worker::supervisor {
 namespace {
@@ -54,14 +56,14 @@ bool sign_off(const PodOptions& options, const Outcome& outcome,
 // All that lasts as long as one job.
 class Supervisor::JobRun {
  public:
-  JobRun(Supervisor& supervisor, const Setup& setup, const std::string& token)
+  JobRun(Supervisor& supervisor, Setup& setup, const std::string& token)
       : supervisor_(supervisor),
         setup_(setup),
         token_(token),
         caller_{setup.job.name_space, setup.job.name, setup.job.uid, setup.pod.index, options_.uid},
         client_(options_.operator_endpoint, token),
-        zygote_(loop_, setup_, meters_),
         line_(loop_, client_, pod_count(setup_.job.spec)) {
+    if (!needs_preparing()) zygote_.emplace(loop_, setup_, meters_);
     if (options_.metrics_port != 0) start_exporter();
     if (setup.pod.index != 0) return;
     // The operator could not know where relative paths start.
@@ -70,8 +72,12 @@ class Supervisor::JobRun {
   }
 
   Outcome run() {
-    const JobContext context{loop_,   setup_,  caller_,   token_,    client_,
-                             zygote_, meters_, listener_, shutdown_, options_.failure_file};
+    if (needs_preparing() && !prepare()) {
+      record_end();
+      return {};
+    }
+    const JobContext context{loop_,    setup_,  caller_,   token_,    client_,
+                             *zygote_, meters_, listener_, shutdown_, options_.failure_file};
     Outcome outcome;
     while (const std::optional<Location> location = locate()) {
       if (location->attempt == ended_attempt_) {
@@ -112,12 +118,37 @@ class Supervisor::JobRun {
     note(fmt::format("this pod serves no metrics: {}", error.what()));
   }
 
+  bool needs_preparing() const {
+    const Spec& spec = setup_.job.spec;
+    return has_requirements(spec) || (spec.items && !setup_.pod.single_machine);
+  }
+
+  // Learns what the ranks are to run on, and starts the zygote. False if this pod is to end.
+  bool prepare() {
+    const std::optional<Location> answer = ask({.caller = caller_, .is_preparing = true});
+    if (!answer) return false;
+    setup_.pod.software.image = answer->image;
+    const auto is_stopped = [this] { return shutdown_ != Shutdown::No; };
+    if (has_requirements(setup_.job.spec) &&
+        !install_requirements(loop_, setup_, answer->packages, is_stopped)) {
+      return false;
+    }
+    zygote_.emplace(loop_, setup_, meters_);
+    return true;
+  }
+
   // The attempt to take part in, or nothing if this pod is to end.
   std::optional<Location> locate() {
+    LocateRequest request{caller_, listener_ ? listener_->endpoint : ""};
+    if (listener_ && has_requirements(setup_.job.spec))
+      request.packages = setup_.pod.software.packages;
+    return ask(std::move(request));
+  }
+
+  std::optional<Location> ask(LocateRequest request) {
     if (shutdown_ != Shutdown::No) return std::nullopt;
     const auto answer = std::make_shared<std::optional<Location>>();
-    line_.locate({caller_, listener_ ? listener_->endpoint : ""},
-                 [answer](const Location& location) { *answer = location; });
+    line_.locate(std::move(request), [answer](const Location& location) { *answer = location; });
     loop_.run_until([&] { return answer->has_value() || shutdown_ != Shutdown::No; });
     if (shutdown_ != Shutdown::No) return std::nullopt;
     if ((*answer)->verdict == Verdict::Proceed) return *answer;
@@ -173,13 +204,13 @@ class Supervisor::JobRun {
   const PodOptions& options_ = supervisor_.options_;
   net::EventLoop& loop_ = supervisor_.loop_;
   const Shutdown& shutdown_ = supervisor_.shutdown_;
-  const Setup& setup_;
+  Setup& setup_;
   const std::string& token_;
   const Caller caller_;
   const link::Client client_;
   const PodMeters meters_{ranks_of_pod(setup_.job.spec, setup_.pod.index).count};
   std::unique_ptr<net::HttpServer> exporter_;
-  ZygoteProcess zygote_;
+  std::optional<ZygoteProcess> zygote_;
   OperatorLine line_;
   std::optional<net::Listener> listener_;
   std::optional<Location> dismissal_;
@@ -194,6 +225,7 @@ Supervisor::Supervisor(PodOptions options)
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }) {
   // Keeps the token, which is in this process's environment, from ranks of the same user.
   ::prctl(PR_SET_DUMPABLE, 0);
+  ::setenv(kNoTopology.first, kNoTopology.second, 1);
   // The coordinator holds a connection for each pod.
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);

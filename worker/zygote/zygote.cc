@@ -13,6 +13,7 @@
 
 #include "common/base/meters.h"
 #include "worker/collective/connect.h"
+#include "worker/output/fingerprints.h"
 #include "worker/output/helpers.h"
 #include "worker/rank/processes.h"
 #include "worker/rank/session.h"
@@ -60,7 +61,13 @@ void run_rank(const Setup& setup, const Placement& placement, runtime::Runtime& 
     committer = (spec->has_items ? output::item_committer(placement, *link, std::move(uploader))
                                  : output::job_committer(setup, placement, *link))
                     .release();
-    session->serve([&](auto item) { return rank::make_call(setup, placement, item); }, *committer);
+    static auto* const fingerprints = new output::Fingerprints(setup);
+    const auto make_call = [&](const std::optional<std::string>& item) {
+      rank::Call call = rank::make_call(setup, placement, item);
+      if (spec->has_items) call.fingerprint = fingerprints->of(placement.rank, call.item);
+      return call;
+    };
+    session->serve(make_call, *committer);
     return;
   } catch (...) {
     std::fflush(nullptr);

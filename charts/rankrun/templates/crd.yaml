@@ -114,13 +114,13 @@ spec:
                 - rule: >-
                     !has(self.inputs) ||
                     size(self.inputs) == (has(self.items) ? self.items.ranksEach : self.ranks) ||
-                    (size(self.inputs) == 1 && self.inputs[0].matches('[{]rank[:}]'))
+                    (size(self.inputs) == 1 && self.inputs[0].matches('[{]rank[:}]|/$'))
                   fieldPath: .inputs
                   message: give one URI for each rank, or one URI with {rank}
                 - rule: >-
                     !has(self.outputs) ||
                     size(self.outputs) == (has(self.items) ? self.items.ranksEach : self.ranks) ||
-                    (size(self.outputs) == 1 && self.outputs[0].matches('[{]rank[:}]'))
+                    size(self.outputs) == 1
                   fieldPath: .outputs
                   message: give one URI for each rank, or one URI with {rank}
                 - rule: >-
@@ -129,9 +129,11 @@ spec:
                     (size(self.expect.outputs) == 1 && self.expect.outputs[0].matches('[{]rank[:}]'))
                   fieldPath: .expect.outputs
                   message: give one URI for each rank, or one URI with {rank}
-                - rule: "!has(self.items) || has(self.items.count) != has(self.items.names)"
+                - rule: >-
+                    !has(self.items) || [has(self.items.count), has(self.items.names),
+                    has(self.items.glob)].exists_one(given, given)
                   fieldPath: .items
-                  message: must have exactly one of count and names
+                  message: must have exactly one of count, names and glob
                 - rule: "!has(self.items) || self.ranks % self.items.ranksEach == 0"
                   fieldPath: .items.ranksEach
                   message: must divide the job's ranks
@@ -311,6 +313,13 @@ spec:
                     (!has(self.podTemplate) || self.podTemplate == oldSelf.podTemplate)
                   fieldPath: .podTemplate
                   message: is immutable
+                # No rule can name requirements, which has no type, but equality includes it.
+                - rule: >-
+                    self == oldSelf || self.suspend != oldSelf.suspend ||
+                    self.startDeadlineSeconds != oldSelf.startDeadlineSeconds ||
+                    self.?activeDeadlineSeconds != oldSelf.?activeDeadlineSeconds ||
+                    self.?ttlSecondsAfterFinished != oldSelf.?ttlSecondsAfterFinished
+                  message: is immutable, but for suspend, the deadlines and the TTL
               properties:
                 module:
                   description: URI of the program. A job has this or a command.
@@ -358,12 +367,16 @@ spec:
                       - rule: "!has(self.path) || !self.path.matches('^/|(^|/)[.][.](/|$)')"
                         fieldPath: .path
                         message: must be a relative path that stays within the working folder
-                      - rule: self.extract || !has(self.path) || !self.path.matches('(/|(^|/)[.])$')
+                      - rule: >-
+                          self.extract || self.uri.endsWith('/') || !has(self.path) ||
+                          !self.path.matches('(/|(^|/)[.])$')
                         fieldPath: .path
                         message: must end in the file's name, unless extract is true
                     properties:
                       uri:
-                        description: Where the file is.
+                        description: >-
+                          Where the file is. With a slash at its end it is a folder, less what its
+                          .gitignore leaves out.
                         type: string
                         minLength: 1
                         maxLength: 4096
@@ -377,6 +390,13 @@ spec:
                         description: Whether to unpack it, as a zip file or a tar file.
                         type: boolean
                         default: false
+                requirements:
+                  description: >-
+                    Python packages to add to the image's: a list of the lines of a requirements.txt,
+                    or the URI of one.
+                  x-kubernetes-preserve-unknown-fields: true # A schema has no union of types.
+                  maxItems: 1024
+                  maxLength: 4096
                 iree:
                   description: Settings of the runtime iree.
                   type: object
@@ -454,7 +474,8 @@ spec:
                 inputs:
                   description: >-
                     The shards: one URI for each rank, or one URI with {rank} or a padded {rank:05}.
-                    A shard holds one .npy record for each of the function's arguments.
+                    A shard holds one .npy record for each of the function's arguments. Python and a
+                    command take any file, or a folder, whose URI ends in a slash.
                   type: array
                   x-kubernetes-list-type: atomic
                   maxItems: 1024
@@ -463,7 +484,8 @@ spec:
                   description: >-
                     Where the results go: one URI for each rank, or one URI with {rank} or a padded
                     {rank:05}. Existing outputs are replaced. No two ranks may share an output, and
-                    none may be an input, the module or the report.
+                    none may be an input, the module or the report. One file without {rank} is rank
+                    0's. One folder without it, whose URI ends in a slash, gathers all ranks' files.
                   type: array
                   x-kubernetes-list-type: atomic
                   maxItems: 1024
@@ -682,6 +704,18 @@ spec:
                         maxLength: 200
                         # Parts between slashes, none of them empty, "." or "..".
                         pattern: '^(([^/]*[^/.][^/]*|[.]{3,})/)*([^/]*[^/.][^/]*|[.]{3,})$'
+                    glob:
+                      description: >-
+                        In place of count, a URI with *, ?, [] or **. Each match is an item, named by
+                        its path below the fixed part. Without inputs, the match is the input.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                    resume:
+                      description: >-
+                        Whether to skip what an earlier job with the same report has finished, if
+                        nothing that could change its result has changed.
+                      type: boolean
                     ranksEach:
                       description: The ranks of a group, which are an item's world.
                       type: integer
@@ -892,6 +926,12 @@ spec:
                     total: {description: All of the job's items., type: integer}
                     succeeded: {description: Those whose outputs are published., type: integer}
                     failed: {description: Those that will not be tried again., type: integer}
+                packages:
+                  description: The versions that the requirements resolved to, for all attempts.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 1024
+                  items: {type: string, maxLength: 253}
                 bytes:
                   description: What this attempt has moved over S3 and HTTP, as it last reported.
                   type: object

@@ -99,10 +99,10 @@ class Receiver final : public std::stringbuf {
 
 }  // namespace
 
-Object::Object(const Uri& uri) {
+Object::Object(const Uri& uri, bool is_listed) {
   const std::string path = uri.text().substr(std::string_view("s3://").size());
   const size_t slash = path.find('/');
-  if (slash == 0 || slash == std::string::npos || slash + 1 == path.size()) {
+  if (slash == 0 || slash == std::string::npos || (slash + 1 == path.size() && !is_listed)) {
     throw Error(Reason::BadInput, "an S3 URI has the form s3://bucket/key");
   }
   bucket_ = path.substr(0, slash);
@@ -216,19 +216,34 @@ std::vector<std::string> Object::list_uploads() const {
   }
 }
 
-std::vector<Marker> Object::list_below() const {
-  std::vector<Marker> found;
+std::vector<Object::Listed> Object::list(std::string& token) const {
   auto list = request<ListObjectsV2Request>();
-  list.SetPrefix(key_ + '/');
-  while (true) {
-    const ListObjectsV2Result page = result_of(client().ListObjectsV2(list));
-    for (const auto& each : page.GetContents()) {
-      found.push_back({each.GetKey().substr(key_.size() + 1),
-                       Time(std::chrono::milliseconds(each.GetLastModified().Millis()))});
-    }
-    if (!page.GetIsTruncated()) return found;
-    list.SetContinuationToken(page.GetNextContinuationToken());
+  list.SetPrefix(key_);
+  if (!token.empty()) list.SetContinuationToken(token);
+  const ListObjectsV2Result page = result_of(client().ListObjectsV2(list));
+  std::vector<Listed> found;
+  for (const auto& each : page.GetContents()) {
+    found.push_back({each.GetKey().substr(key_.size()), static_cast<uint64_t>(each.GetSize()),
+                     Time(std::chrono::milliseconds(each.GetLastModified().Millis()))});
   }
+  token = page.GetIsTruncated() ? page.GetNextContinuationToken() : "";
+  return found;
+}
+
+bool Object::put_new(std::span<const std::byte> bytes) const {
+  auto put = request<PutObjectRequest>();
+  put.SetContentType(kContentType);
+  put.SetIfNoneMatch("*");
+  bool is_made = true;
+  send_body(put, {&bytes, 1}, {0, bytes.size()}, [&](const auto& request) {
+    PutObjectOutcome outcome = client().PutObject(request);
+    using enum HttpResponseCode;
+    is_made = std::ranges::none_of(std::array{PRECONDITION_FAILED, CONFLICT, NOT_IMPLEMENTED},
+                                   [&](auto status) { return failed_with(outcome, status); });
+    return is_made ? outcome : PutObjectOutcome(PutObjectResult());
+  });
+  if (is_made) meters().bytes_written += std::ssize(bytes);
+  return is_made;
 }
 
 void Object::put_empty() const {

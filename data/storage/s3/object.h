@@ -21,8 +21,14 @@ class Object {
     std::string etag;
   };
 
-  // Throws BadInput unless the URI has a bucket and a key.
-  explicit Object(const Uri& uri);
+  struct Listed {
+    std::string name;
+    uint64_t size = 0;
+    Time time;
+  };
+
+  // Throws BadInput unless the URI has a bucket and, if it is not to be listed, a key.
+  explicit Object(const Uri& uri, bool is_listed = false);
 
   // Reads as much of the range as the object has. An `etag` that is not empty must match.
   Fetched get(uint64_t offset, std::span<std::byte> into, const std::string& etag) const;
@@ -42,8 +48,12 @@ class Object {
   // The ids of the open uploads to exactly this key.
   std::vector<std::string> list_uploads() const;
 
-  // The objects whose keys begin with this one and a slash, named by what follows that.
-  std::vector<Marker> list_below() const;
+  // One page of the objects whose keys begin with this one, named by what follows it. `token` is
+  // empty for the first page, and is left so after the last.
+  std::vector<Listed> list(std::string& token) const;
+
+  // False if there is an object already, or the server cannot tell.
+  bool put_new(std::span<const std::byte> bytes) const;
 
   // Makes it an object of no bytes.
   void put_empty() const;

@@ -15,6 +15,16 @@ void abort_uploads(const Object& object, const std::string& spared = "") {
   for (const std::string& upload : uploads) with_retries([&] { object.abort_upload(upload); });
 }
 
+void list_all(const Uri& folder, const std::function<void(Object::Listed&)>& visit) {
+  const Object object(folder, /*is_listed=*/true);
+  std::string token;
+  do {
+    std::vector<Object::Listed> page;
+    with_retries([&] { page = object.list(token); });
+    std::ranges::for_each(page, visit);
+  } while (!token.empty());
+}
+
 class Upload final : public Draft {
  public:
   explicit Upload(const Uri& uri) : object_(uri) {
@@ -115,6 +125,24 @@ class S3Scheme final : public Scheme {
     });
   }
 
+  void list(const Uri& folder, const std::function<void(Entry)>& visit,
+            const FolderFilter& enters) const override {
+    list_all(folder, [&](Object::Listed& each) {
+      const std::string& name = each.name;
+      if (name.empty() || name.ends_with('/')) return;
+      for (size_t slash = name.find('/'); slash != name.npos; slash = name.find('/', slash + 1)) {
+        if (!enters(name.substr(0, slash))) return;
+      }
+      visit({std::move(each.name), each.size});
+    });
+  }
+
+  bool create(const Uri& uri, std::span<const std::byte> bytes) const override {
+    bool is_made = false;
+    with_retries([&] { is_made = Object(uri).put_new(bytes); });
+    return is_made;
+  }
+
   void remove_folder(const Uri& uri) const override {
     const std::vector<Marker> all = markers_in(uri);
     in_parallel(all.size(), [&](size_t i) { remove({uri.text() + '/' + all[i].name, "/"}, ""); });
@@ -128,7 +156,8 @@ class S3Scheme final : public Scheme {
 
   std::vector<Marker> markers_in(const Uri& folder) const override {
     std::vector<Marker> markers;
-    with_retries([&] { markers = Object(folder).list_below(); });
+    list_all(folder.below("/"),
+             [&](const auto& each) { markers.push_back({each.name, each.time}); });
     return markers;
   }
 };

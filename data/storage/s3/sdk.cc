@@ -41,6 +41,7 @@ Settings load() {
   client.caFile = first_variable({"AWS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
   client.caPath = first_variable({"SSL_CERT_DIR"});
   client.allowSystemProxy = true;
+  client.maxConnections = kMaxSmallTransfers;
   client.connectTimeoutMs = std::chrono::milliseconds(kConnectTimeout).count();
   client.requestTimeoutMs = stall.count();
   std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials;

@@ -1,20 +1,8 @@
-"""What a Python module can ask of its rank: its place in the job, and collectives."""
+"""What a Python module or a command can ask of its rank: its place in the job, and collectives."""
 
-# First, so that the process gets rankrun's C++ library and not an older one.
-from rankrun._native import DeviceArray, context as _context  # isort: skip
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from rankrun._arrays import Array, as_numpy
-from rankrun._collectives import (
-    all_gather,
-    all_reduce,
-    all_to_all,
-    barrier,
-    broadcast,
-    recv,
-    reduce_scatter,
-    send,
-    send_recv,
-)
 from rankrun._errors import Error
 from rankrun._place import (
     attempt,
@@ -27,7 +15,22 @@ from rankrun._place import (
     rank,
     world_size,
 )
-from rankrun._xla import init_jax
+
+if TYPE_CHECKING:
+    from rankrun._arrays import Array, as_numpy, stream
+    from rankrun._collectives import (
+        all_gather,
+        all_reduce,
+        all_to_all,
+        barrier,
+        broadcast,
+        recv,
+        reduce_scatter,
+        send,
+        send_recv,
+    )
+    from rankrun._native import DeviceArray
+    from rankrun._xla import init_jax
 
 __all__ = [
     "Array",
@@ -57,6 +60,15 @@ __all__ = [
 ]
 
 
-def stream() -> int:
-    """The cudaStream_t on which rankrun works, or 0 on the CPU."""
-    return _context().stream
+# A command's Python may have no NumPy, or an older C++ library than the extension needs.
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'rankrun' has no attribute {name!r}")
+    modules = "_native", "_arrays", "_collectives", "_xla"
+    loaded = (importlib.import_module(f"rankrun.{module}") for module in modules)
+    globals()[name] = next(getattr(module, name) for module in loaded if hasattr(module, name))
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import numbers
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -12,7 +12,7 @@ from rankrun import _native, _torch
 from rankrun._errors import Error, Reason
 from rankrun._native import DeviceArray
 
-type Array = npt.NDArray[Any] | DeviceArray
+Array: TypeAlias = npt.NDArray[Any] | DeviceArray
 
 _DLPACK_CUDA = (2, 13)  # Device memory and managed memory.
 
@@ -82,6 +82,11 @@ def as_scalar(value: bool | int | float, dtype: str, place: int) -> npt.NDArray[
     raise Error(Reason.BAD_MODULE, f"argument {place}: expected {dtype}, but found {found}")
 
 
+def stream() -> int:
+    """The cudaStream_t on which rankrun works, or 0 on the CPU."""
+    return _native.context().stream
+
+
 def order_after(value: Any) -> None:
     """Puts the work that makes `value`, if it is a framework's array, before the rank's next."""
     if hasattr(value, "block_until_ready"):
@@ -103,8 +108,8 @@ def _from_dlpack(array: Any) -> DeviceArray:
         kind, number = array.__dlpack_device__()
         if on_gpu := kind in _DLPACK_CUDA:
             _native.check_reachable(kind, number)  # PyTorch would refuse with a BufferError.
-        stream = _native.context().stream if on_gpu else 0
-        capsule = array.__dlpack__(stream=stream) if stream else array.__dlpack__()
+        own = stream() if on_gpu else 0
+        capsule = array.__dlpack__(stream=own) if own else array.__dlpack__()
     except BufferError:  # Such as a JAX array that lies on several devices.
         return _from_numpy(np.asanyarray(array))
     try:

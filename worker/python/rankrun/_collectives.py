@@ -17,8 +17,8 @@ from rankrun._arrays import Array, as_numpy, as_tensor
 from rankrun._errors import Error, Reason
 from rankrun._native import Communicator, DeviceArray
 
-type Op = Literal["sum", "product", "min", "max", "average"]
-type Group = Sequence[int] | None
+Op = Literal["sum", "product", "min", "max", "average"]
+Group = Sequence[int] | None
 
 _OPS = ("sum", "product", "min", "max", "average")  # In the order of ReduceOp.
 

@@ -1,9 +1,9 @@
 """The one error type, as in common/base/error.h."""
 
-from enum import StrEnum
+from enum import Enum
 
 
-class Reason(StrEnum):
+class Reason(str, Enum):
     """The values of status.failure.reason that can arise in a rank's Python."""
 
     BAD_INPUT = "BadInput"
@@ -15,6 +15,9 @@ class Reason(StrEnum):
     EARLY_EXIT = "EarlyExit"
     OUT_OF_MEMORY = "OutOfMemory"
     SYSTEM_ERROR = "SystemError"
+
+    def __str__(self) -> str:
+        return self.value
 
 
 class Error(RuntimeError):

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rankrun import _collectives, _native, _place
+from rankrun import _collectives, _native
 from rankrun._arrays import as_array, as_tensor
 from rankrun._errors import Error
 from rankrun._failures import explain
@@ -53,7 +53,7 @@ class Loaded:
 
 def load(runtime: str, *fields: Any) -> Loaded:
     _become_rank()
-    _place.publish_item()
+    _see_call()
     program = Program(*fields)
     return Loaded(importlib.import_module(f"rankrun._{runtime}").load(program), program)
 
@@ -70,13 +70,21 @@ def _become_rank() -> None:
         sys.path.insert(0, os.getcwd())
     if "numpy.random" in sys.modules:  # Or every rank would draw the same numbers.
         sys.modules["numpy.random"].seed()
-    _place.publish(_native.context())
     _collectives.keep_from_children()
+
+
+def _see_call() -> None:
+    """The same for the variables that change from call to call."""
+    for name in "RANKRUN_ITEM", "RANKRUN_INPUT", "RANKRUN_OUTPUT":
+        if (value := _native.variable(name)) is None:
+            os.environ.pop(name, None)
+        else:
+            os.environb[name.encode()] = value
 
 
 def call(loaded: Loaded, arguments: list[DeviceArray]) -> tuple[list[DeviceArray], bool]:
     """Returns the results, and whether the one result holds the output file's bytes."""
-    _place.publish_item()
+    _see_call()
     results = loaded.function.call(loaded.arguments(arguments))
     if isinstance(results, bytes):
         return [_native.from_buffer(results, "uint8", [len(results)])], True

@@ -1,59 +1,45 @@
 """A rank's place in its job. It is kept in a variable, so that the rank's children know it too."""
 
+import functools
 import json
 import os
+from typing import Any
 
-from rankrun import _native
 from rankrun._errors import Error, Reason
-from rankrun._native import Context
 
-_VARIABLE = "RANKRUN_PLACE"
-
-
-def publish(context: Context) -> None:
-    device = f"cuda:{context.ordinal}" if context.device == "cuda" else "cpu"
-    axes = json.dumps([context.mesh_axes, context.mesh_shape, context.coordinates])
-    os.environ[_VARIABLE] = (
-        f"{context.rank} {context.world_size} {context.local_rank} {context.local_size} "
-        f"{context.attempt} {device} {axes}"
-    )
+_parse = functools.cache(json.loads)
 
 
-def publish_item() -> None:
-    if (name := _native.item()) is not None:
-        os.environ["RANKRUN_ITEM"] = name
-
-
-def _word(index: int) -> str:
-    if _VARIABLE not in os.environ:
-        message = "this process is no rank: run the file as the module of a job"
+def _field(name: str) -> Any:
+    if "RANKRUN_PLACE" not in os.environ:
+        message = "this process is no rank: run the file as the module or the command of a job"
         raise Error(Reason.FUNCTION_ERROR, message)
-    return os.environ[_VARIABLE].split(maxsplit=6)[index]
+    return _parse(os.environ["RANKRUN_PLACE"])[name]
 
 
 def rank() -> int:
     """This rank's number, from 0."""
-    return int(_word(0))
+    return int(_field("rank"))
 
 
 def world_size() -> int:
     """The number of ranks in the job."""
-    return int(_word(1))
+    return int(_field("world_size"))
 
 
 def local_rank() -> int:
     """This rank's number within its pod. On CUDA, its GPU's number."""
-    return int(_word(2))
+    return int(_field("local_rank"))
 
 
 def local_size() -> int:
     """The number of ranks in this pod."""
-    return int(_word(3))
+    return int(_field("local_size"))
 
 
 def attempt() -> int:
     """The job's attempt, from 1."""
-    return int(_word(4))
+    return int(_field("attempt"))
 
 
 def item() -> str | None:
@@ -63,16 +49,14 @@ def item() -> str | None:
 
 def device() -> str:
     """The rank's device as PyTorch names it: "cpu", or "cuda:1"."""
-    return _word(5)
+    return str(_field("device"))
 
 
 def mesh() -> dict[str, int]:
     """The size of each mesh axis, in order. Without spec.mesh there is one axis, "ranks"."""
-    axes, shape, _ = json.loads(_word(6))
-    return dict(zip(axes, shape, strict=True))
+    return dict(zip(_field("axes"), _field("shape"), strict=True))
 
 
 def coordinates() -> dict[str, int]:
     """This rank's place along each mesh axis."""
-    axes, _, place = json.loads(_word(6))
-    return dict(zip(axes, place, strict=True))
+    return dict(zip(_field("axes"), _field("coordinates"), strict=True))

@@ -11,7 +11,7 @@ from rankrun._collectives import Op
 from rankrun._iree.request import Request
 from rankrun._runtime import Error, Reason
 
-type Tensor = npt.NDArray[Any]
+Tensor = npt.NDArray[Any]
 
 NATIVE: dict[str, Op] = {"add": "sum", "multiply": "product", "minimum": "min", "maximum": "max"}
 UFUNCS: dict[str, np.ufunc] = {

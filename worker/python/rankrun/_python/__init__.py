@@ -5,6 +5,7 @@ import inspect
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from pathlib import Path
 from typing import Any
 
 from rankrun._arrays import numpy_dtype
@@ -50,33 +51,49 @@ class PythonFunction(Function):
         self._pid = os.getpid()
 
     def call(self, arguments: list[Any]) -> Sequence[object] | bytes:
+        arguments = self._with_input(arguments)
         self._check(arguments)
+        writes_folder = "RANKRUN_OUTPUT" in os.environ
         returned = self._invoke(arguments, is_written=bool(self._program.output))
+        if writes_folder:
+            ending.flush_files()
         if not self._program.output:
             settle(returned)
             return []
         return encode(returned, self._program)
 
     def bind(self, arguments: list[Any]) -> Callable[[], object]:
+        arguments = self._with_input(arguments)
         return lambda: settle(self._invoke(arguments, is_written=False))
 
     def finish(self) -> None:
         ending.end_program()
 
+    def _with_input(self, arguments: list[Any]) -> list[Any]:
+        """An input that holds no tensors comes first, unless the function has no place for it."""
+        if "RANKRUN_INPUT" not in os.environ:
+            return arguments
+        with_path = [Path(os.environ["RANKRUN_INPUT"]), *arguments]
+        return arguments if self._misfit(with_path) and not self._misfit(arguments) else with_path
+
     def _check(self, arguments: list[Any]) -> None:
+        if misfit := self._misfit(arguments):
+            raise Error(Reason.BAD_MODULE, misfit)
+
+    def _misfit(self, arguments: list[Any]) -> str | None:
         try:
             # A decorator may supply arguments, so it is its own signature that counts.
             signature = inspect.signature(self._function, follow_wrapped=False)
             signature.bind(*arguments)
         except ValueError:  # A builtin need not have one.
-            return
+            pass
         except TypeError as error:
             found = ", ".join(map(_describe, arguments))
-            raise Error(
-                Reason.BAD_MODULE,
+            return (
                 f"{self._program.function}{signature} does not take these arguments "
-                f"({found or 'none'}): {error}",
-            ) from None
+                f"({found or 'none'}): {error}"
+            )
+        return None
 
     def _invoke(self, arguments: list[Any], *, is_written: bool) -> object:
         try:
@@ -91,7 +108,7 @@ class PythonFunction(Function):
             returned = None
         finally:
             if os.getpid() != self._pid:
-                ending.end_child(sys.exception())
+                ending.end_child(sys.exc_info()[1])
         return returned
 
     def _exhaust(self, generator: Any, is_written: bool) -> object:

@@ -11,14 +11,18 @@ import threading
 _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
-def end_program() -> None:
-    """Joins threads, runs exit handlers and flushes files: finalising loses those in cycles."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
+def flush_files() -> None:
     for candidate in gc.get_objects():
         if type(candidate) in _BUFFERED:
             with contextlib.suppress(OSError, ValueError):
                 candidate.flush()
+
+
+def end_program() -> None:
+    """Joins threads, runs exit handlers and flushes files: finalising loses those in cycles."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    flush_files()
     gc.unfreeze()  # The modules that the zygote has imported may hold the function's objects.
 
 

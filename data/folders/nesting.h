@@ -1,0 +1,11 @@
+#pragma once
+
+#include "common/api/job.h"
+
+namespace rankrun::folders {
+
+// Throws InvalidSpec if an output folder holds anything else that the job reads or writes, or an
+// input folder holds an output. The report may lie in either. It follows this machine's links.
+void check_nesting(const Job& job, const std::string& base_folder);
+
+}  // namespace rankrun::folders
