@@ -42,7 +42,7 @@ LINKS = {
 
 def fill_base(root: Path) -> None:
     """What a program expects of Linux: the C library, a user, authorities, time zones and /tmp."""
-    for folder in ("etc/ld.so.conf.d", "etc/ssl/certs", "tmp", "usr/lib64"):
+    for folder in ("etc/ld.so.conf.d", "etc/ssl/certs", "sbin", "tmp", "usr/lib64"):
         (root / folder).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
     (root / "lib64").symlink_to("usr/lib64")
@@ -58,6 +58,7 @@ def fill_base(root: Path) -> None:
     # NVIDIA's container toolkit adds the driver to these, but only if they are there.
     (root / "etc/ld.so.conf").write_text("include /etc/ld.so.conf.d/*.conf\n")
     (root / "etc/ld.so.cache").write_bytes(EMPTY_LOADER_CACHE)
+    shutil.copy(GLIBC_FOLDER / "../sbin/ldconfig", root / "sbin")  # Triton asks it for the driver.
     shutil.copyfile(CERTIFICATES, root / f".{BUNDLE}")
 
 

@@ -33,7 +33,7 @@ UNUSED = re.compile(
 # What a compiler does not need for a shared library of C or C++.
 UNUSED_BY_COMPILER = re.compile(
     r"""
-      (.*/)?(etc|man|sbin|share|var|install-tools|plugin|gconv|locale|audit)(/.*)?
+      (.*/)?(etc|man|sbin|share|var|install-tools|plugin|gconv|lib(64)?/locale|audit)(/.*)?
     | .*/sysroot/usr/(bin|libexec)/.*
     | .*/lib(asan|hwasan|lsan|tsan|ubsan|itm|quadmath|cc1|gprofng|stdc\+\+exp)[^/]*
     | .*/lib(c|m-[\d.]+|stdc\+\+|pthread|mvec)\.a

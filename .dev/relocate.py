@@ -120,8 +120,8 @@ def copy(tree: Tree, destination: Path, install_prefix: str = INSTALL_PREFIX) ->
         if source.is_symlink():
             continue
         target.chmod(target.stat().st_mode | S_IWUSR)
-        # Libraries from wheels stay as their makers shipped them.
-        if _is_elf(source) and "site-packages" not in source.parts:
+        # Libraries of wheels and of the compiler stay as their makers shipped them.
+        if _is_elf(source) and not {"site-packages", "sysroot"} & set(source.parts):
             target.chmod(0o755)
             _run("x86_64-conda-linux-gnu-strip", "--strip-unneeded", target)
             if source.is_relative_to(BUILD) or source.is_relative_to(CARRIED):

@@ -5,6 +5,7 @@
 #include "common/api/status.h"
 #include "common/api/uris.h"
 #include "common/base/crypto.h"
+#include "data/folders/nesting.h"
 #include "data/folders/reports.h"
 #include "data/storage/copy.h"
 #include "data/storage/network.h"
@@ -89,6 +90,26 @@ void download(const std::vector<Output>& outputs, const std::stop_token& stop) {
     }
   });
   storage::in_parallel(copies.size(), [&](size_t i) { copies[i].staged->publish(); });
+}
+
+void download_into_folders(const std::vector<Output>& outputs, const std::set<std::string>& folders,
+                           const std::optional<std::string>& old_report,
+                           const std::stop_token& stop) {
+  std::set<std::string> renewed;
+  std::vector<folders::ListedFile> current;
+  storage::Links links;
+  for (const Output& output : outputs) {
+    const auto after = folders.upper_bound(output.path);
+    if (after == folders.begin() || !output.path.starts_with(*std::prev(after))) continue;
+    const std::string& folder = *renewed.insert(*std::prev(after)).first;
+    folders::check_place({folder, "/"}, output.path.substr(folder.size()), links);
+    current.push_back({output.path});
+  }
+  std::optional<folders::StaleFiles> stale;
+  if (old_report && !renewed.empty())
+    stale.emplace(storage::Uri(*old_report, "/")).choose(renewed, current);
+  download(outputs, stop);
+  if (stale) stale->remove();
 }
 
 void save(const std::string& path, std::string_view text) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <set>
+
 #include "cli/console/item_results.h"
 #include "data/storage/storage.h"
 
@@ -35,6 +37,12 @@ std::optional<std::string> later_failure(const std::string& report);
 
 // Downloads the outputs, and replaces no file before all have the report's size and checksum.
 void download(const std::vector<Output>& outputs, const std::stop_token& stop);
+
+// The same, where some lie in these output folders. Of the files that the report at `old_report`
+// lists in a folder that gets new ones, those that are not replaced go.
+void download_into_folders(const std::vector<Output>& outputs, const std::set<std::string>& folders,
+                           const std::optional<std::string>& old_report,
+                           const std::stop_token& stop);
 
 // Replaces the file in one step.
 void save(const std::string& path, std::string_view text);

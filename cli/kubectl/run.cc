@@ -16,7 +16,6 @@
 #include "common/api/uris.h"
 #include "common/base/crypto.h"
 #include "common/base/text.h"
-#include "data/folders/reports.h"
 
 namespace rankrun::kubectl {
 namespace {
@@ -209,15 +208,7 @@ class Run {
       output.path = files_.path_of(output.uri, staging_).value_or("");
     std::erase_if(report.outputs, [](const Output& output) { return output.path.empty(); });
     const std::optional<std::string> path = files_.path_of(uri, staging_);
-    std::optional<folders::StaleFiles> stale;
-    if (path && !files_.output_folders().empty()) {
-      std::vector<folders::ListedFile> current;
-      current.reserve(report.outputs.size());
-      for (const Output& output : report.outputs) current.push_back({output.path});
-      stale.emplace(storage::Uri(*path, "/")).choose(renewed_folders(current), current);
-    }
-    download(report.outputs, stop);
-    if (stale) stale->remove();
+    download_into_folders(report.outputs, files_.output_folders(), path, stop);
     if (path) {
       save(*path, files_.with_local_paths(std::move(report.text), staging_));
       std::filesystem::remove(*path + kFailureRecordEnding);
@@ -226,19 +217,6 @@ class Run {
       say("{}: downloaded and checked {}", name_, counted(std::ssize(report.outputs), "output"));
     }
     return path.value_or(uri);
-  }
-
-  // What an item that has failed left in its folder stays.
-  std::set<std::string> renewed_folders(const std::vector<folders::ListedFile>& current) const {
-    if (!job_->job().spec.items) return files_.output_folders();
-    std::set<std::string> renewed;
-    for (const folders::ListedFile& file : current) {
-      const auto after = files_.output_folders().upper_bound(file.uri);
-      if (after != files_.output_folders().begin() && file.uri.starts_with(*std::prev(after))) {
-        renewed.insert(*std::prev(after));
-      }
-    }
-    return renewed;
   }
 
   // Takes what a job has published without telling of a report, once its pods have gone.

@@ -21,7 +21,7 @@ void check_status(const Field& status) {
                      "replacedPods", "podGeneration",    "scheduledTime",
                      "coordinator",  "commitGranted",    "bytes",
                      "queue",        "partlyPlacedTime", "interruptionTime",
-                     "badNodes",     "oomItems"});
+                     "badNodes",     "oomItems",         "packages"});
   status["failure"].allow_only(
       {"reason", "message", "item", "rank", "pod", "node", "exitCode", "signal"});
   for (const Field& condition : status["conditions"].items()) {

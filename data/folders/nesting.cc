@@ -1,12 +1,12 @@
 #include "data/folders/nesting.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <unordered_set>
 
 #include "common/api/uri_syntax.h"
 #include "common/api/uris.h"
 #include "common/base/error.h"
-#include "data/storage/volume.h"
 
 namespace rankrun::folders {
 namespace {
@@ -84,6 +84,15 @@ class NestingCheck {
 void check_nesting(const Job& job, const std::string& base_folder) {
   if (has_folder_outputs(job.spec) || std::ranges::any_of(job.spec.inputs, is_folder)) {
     NestingCheck(job, base_folder).run();
+  }
+}
+
+void check_place(const storage::Uri& folder, const std::string& name, storage::Links& links) {
+  if (!folder.local_path()) return;
+  const std::string meant = std::filesystem::path(links.follow(folder.text())) / name;
+  if (const std::string place = links.follow(meant); place != meant) {
+    throw Error(Reason::BadInput, "cannot write {}{}: a symbolic link there leads to {}; remove it",
+                folder.text(), name, place);
   }
 }
 

@@ -67,7 +67,9 @@ def test_torch_compiles(namespace):
     source = """import torch
 assert torch.compile(lambda x: (x * x).sum())(torch.arange(4.0)) == 14
 from torch._inductor import metrics
-assert metrics.generated_kernel_count"""
+assert metrics.generated_kernel_count
+import subprocess
+subprocess.run(["/sbin/ldconfig", "-p"], check=True)  # As Triton does."""
     namespace.submit(command=["python", "-c", source]).succeeded(patience=400)
 
 

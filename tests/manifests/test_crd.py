@@ -23,6 +23,7 @@ VALUES = {
     "runtime": ("tvm", "xla"),
     "command": (["a", "sesame"], ["b"]),
     "files": ([{"uri": "http://h/a?sesame"}], [{"uri": "b"}]),
+    "requirements": (["a"], "http://h/r.txt?sesame"),
     "iree": ({"driver": "local-sync"}, {"parameters": [{"uri": "http://h/a?sesame"}]}),
     "benchmark": ({}, {"repeat": 2}),
     "function": ("a", "b"),
@@ -103,7 +104,8 @@ def test_only_suspend_deadlines_and_ttl_can_change(api, create, field):
             assert (code, answer["metadata"]["generation"]) == (200, 2)
         else:
             assert code == 422
-            assert re.search(rf"spec\.{field}: .*is immutable", answer["message"])
+            path = "spec" if field == "requirements" else f"spec.{field}"  # No rule can name it.
+            assert re.search(rf"{path}: .*is immutable", answer["message"])
             assert "sesame" not in json.dumps(answer)
 
 

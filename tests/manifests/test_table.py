@@ -290,7 +290,11 @@ ITEMS = {
     "count and names": bad(
         with_items({"count": 1, "names": ["a"]}), "spec.items: must have exactly"
     ),
-    "neither": bad(with_items({}), "spec.items: must have exactly one of count and names"),
+    "neither": bad(with_items({}), "spec.items: must have exactly one of count, names and glob"),
+    "glob": good(with_items({"glob": "s3://b/**/*.txt", "resume": True}, report="r")),
+    "glob and count": bad(
+        with_items({"glob": "*", "count": 1}), "spec.items: must have exactly one"
+    ),
     "groups that do not divide": bad(
         with_items({"count": 1, "ranksEach": 3}), "spec.items.ranksEach: must divide"
     ),
@@ -380,7 +384,22 @@ URIS = {
     "too few inputs": bad(job(ranks=4, inputs=uris(3)), "spec.inputs: has 3 URIs for 4 ranks"),
     "too many outputs": bad(job(outputs=uris(2)), "spec.outputs: has 2 URIs for 1 rank"),
     "no inputs": bad(job(inputs=[]), "spec.inputs: has 0 URIs for 1 rank"),
-    "no {rank}": bad(job(ranks=2, outputs=[f"http://h/o?{SECRET}"]), "spec.outputs: has 1 URI for"),
+    "no {rank}": bad(job(ranks=2, inputs=[f"http://h/o?{SECRET}"]), "spec.inputs: has 1 URI for"),
+    "rank 0's output": good(job(ranks=2, outputs=["o"])),
+    "folders": good(
+        job(
+            module="m.py",
+            ranks=2,
+            inputs=["s3://i/"],
+            outputs=["o/"],
+            files=[{"uri": "a/", "path": "."}],
+        )
+    ),
+    "requirements": good(job(module="m.py", requirements=["a>=1", "b"])),
+    "file of requirements": good(job(module="m.py", requirements="s3://b/r.txt")),
+    "requirements without Python": late(job(requirements=["a"]), "the runtime tvm has no Python"),
+    "two requirements in one": late(job(module="m.py", requirements=["a\nb"]), "must be one line"),
+    "requirements as a map": late(job(module="m.py", requirements={"a": 1}), "must be an array"),
     "not a list": bad(job(inputs=f"http://h/i?{SECRET}"), "spec.inputs: must be an array"),
     "empty input": bad(job(inputs=[""]), "spec.inputs[0]: must not be empty"),
     "null input": bad(job(inputs=[None]), "spec.inputs[0]: is required"),

@@ -7,8 +7,8 @@
 
 #include "common/api/limits.h"
 #include "data/folders/listing.h"
+#include "data/folders/nesting.h"
 #include "data/storage/copy.h"
-#include "data/storage/volume.h"
 #include "worker/output/claim.h"
 
 namespace rankrun::worker::output {
@@ -117,24 +117,13 @@ StagedFolder::StagedFolder(FolderFiles folder, storage::Writer writer, Lease lea
       writer_(std::move(writer)),
       lease_(std::move(lease)),
       staged_(folder_.files.size()) {
-  if (to_.local_path()) check_places();
+  storage::Links links;
+  for (const FolderFile& file : folder_.files) folders::check_place(to_, file.name, links);
   const std::vector<bool> waits = choose_waiting();
   storage::for_each_file(folder_.files, [&](size_t index) {
     storage::discard_earlier(to_.below(folder_.files[index].name), writer_);
     if (!waits[index]) staged_[index] = stage(folder_.files[index]);
   });
-}
-
-// Writing follows a link, and nobody has checked where one within the folder leads.
-void StagedFolder::check_places() const {
-  storage::Links links;
-  const std::filesystem::path root = links.follow(to_.text());
-  for (const FolderFile& file : folder_.files) {
-    const std::string place = links.follow(root / file.name);
-    if (place == root / file.name) continue;
-    throw Error(Reason::BadInput, "cannot write {}{}: a symbolic link there leads to {}; remove it",
-                to_.text(), file.name, place);
-  }
 }
 
 std::vector<bool> StagedFolder::choose_waiting() const {

@@ -31,7 +31,6 @@ class StagedFolder {
   void publish();
 
  private:
-  void check_places() const;
   std::vector<bool> choose_waiting() const;
   std::unique_ptr<storage::Staged> stage(const FolderFile& file) const;
   void create(const FolderFile& file) const;

@@ -8,7 +8,7 @@ try:
     from rankrun._iree.compile import main
 except (ImportError, SyntaxError) as error:
     sys.exit(
-        f"rankrun: expected Python 3.12 or later with the packages iree-base-compiler and numpy in "
+        f"rankrun: expected Python 3.10 or later with the packages iree-base-compiler and numpy in "
         f"{sys.executable}, but found: {error}; install them there, or name another Python in "
         "RANKRUN_PYTHON"
     )
