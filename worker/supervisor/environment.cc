@@ -75,7 +75,7 @@ Environment rank_environment(const Setup& setup) {
   environment.erase(worker_env::kToken);
   environment.erase(worker_env::kFailureFile);
   environment.erase(worker_env::kMetricsPort);
-  environment.erase(kNoTopology.first);
+  for (const auto& [name, value] : kPmixSettings) environment.erase(name);
   if (setup.pod.single_machine) std::erase_if(environment, is_another_launchers);
   for (const auto& [name, value] : spec.env) environment[name] = value;
 

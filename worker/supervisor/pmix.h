@@ -6,9 +6,11 @@
 
 namespace rankrun::worker::supervisor {
 
-// The supervisor alone has this variable. OpenPMIx would take 30 ms to explore a machine that it
-// binds no process to.
-inline constexpr std::pair kNoTopology{"HWLOC_SYNTHETIC", "pu:1"};
+// The supervisor alone has these. OpenPMIx would take 30 ms to explore a machine that it binds no
+// process to, and a program's own PMIx may be unable to unpack what it compresses.
+inline const Environment kPmixSettings{{"HWLOC_SYNTHETIC", "pu:1"},
+                                       {"PMIX_MCA_pcompress", "^zlib"},
+                                       {"PMIX_MCA_pcompress_base_silence_warning", "1"}};
 
 // Serves PMIx, by which Open MPI's ranks find each other, to one group's ranks in this pod.
 // OpenPMIx does that on a thread of its own, and on loopback.

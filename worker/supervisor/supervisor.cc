@@ -225,7 +225,7 @@ Supervisor::Supervisor(PodOptions options)
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }) {
   // Keeps the token, which is in this process's environment, from ranks of the same user.
   ::prctl(PR_SET_DUMPABLE, 0);
-  ::setenv(kNoTopology.first, kNoTopology.second, 1);
+  for (const auto& [name, value] : kPmixSettings) ::setenv(name.c_str(), value.c_str(), 1);
   // The coordinator holds a connection for each pod.
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
