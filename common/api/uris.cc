@@ -125,7 +125,10 @@ bool UriTemplate::covers(std::string_view job_name, std::string_view uri,
                          const std::function<bool(std::string_view)>& accepts) const {
   // How much of the URI the parts so far can stand for.
   std::set<size_t> ends{0};
-  for (const auto& [text, placeholder, width] : parts_) {
+  for (size_t index = 0; const auto& [text, placeholder, width] : parts_) {
+    const std::string_view following =
+        ++index < parts_.size() ? parts_[index].text : std::string_view();
+    const bool is_ending = index + 1 == parts_.size() && following.empty();
     const std::string fixed = text + std::string(placeholder == Placeholder::Job ? job_name : "");
     std::set<size_t> next;
     for (size_t start : ends) {
@@ -134,7 +137,8 @@ bool UriTemplate::covers(std::string_view job_name, std::string_view uri,
       if (placeholder == Placeholder::None || placeholder == Placeholder::Job) next.insert(start);
       for (size_t end = start + 1; end <= uri.size(); ++end) {
         if (placeholder == Placeholder::Item) {
-          if (accepts(uri.substr(start, end - start))) next.insert(end);
+          const bool fits = is_ending ? end == uri.size() : uri.substr(end).starts_with(following);
+          if (fits && accepts(uri.substr(start, end - start))) next.insert(end);
         } else if (placeholder == Placeholder::Rank && std::isdigit(uri[end - 1]) != 0) {
           next.insert(end);
         } else {

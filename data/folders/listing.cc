@@ -1,5 +1,7 @@
 #include "data/folders/listing.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -24,9 +26,27 @@ std::string without_links(const storage::Uri& uri) {
 
 class Ignores {
  public:
-  explicit Ignores(storage::Uri root) : root_(std::move(root)) {}
+  explicit Ignores(const storage::Uri& folder) : root_(folder) {
+    if (!folder.local_path()) return;
+    const std::string own = without_links(folder);
+    std::string top = own;
+    while (::access((top + ".git").c_str(), F_OK) != 0) {
+      if (top == "/") return;
+      top.resize(top.rfind('/', top.size() - 2) + 1);
+    }
+    root_ = {top, "/"};
+    const std::string below = own.substr(top.size());
+    for (size_t end = below.find('/'); end != below.npos; end = below.find('/', end + 1)) {
+      if (!has(below.substr(0, end), true)) continue;
+      root_ = folder;
+      files_.clear();
+      return;
+    }
+    prefix_ = below;
+  }
 
-  bool has(const std::string& path, bool is_folder) {
+  bool has(const std::string& name, bool is_folder) {
+    const std::string path = prefix_ + name;
     bool is_ignored = false;
     size_t start = 0;
     do {
@@ -44,7 +64,8 @@ class Ignores {
     return files_.emplace(folder, text).first->second;
   }
 
-  const storage::Uri root_;
+  storage::Uri root_;
+  std::string prefix_;  // From there to the folder.
   std::map<std::string, IgnoreFile> files_;
 };
 
@@ -67,7 +88,8 @@ std::vector<storage::Entry> list_wanted(const storage::Uri& folder,
 
 }  // namespace
 
-OwnOutputs::OwnOutputs(const Job& job, const std::string& base_folder) : job_name_(job.name) {
+OwnOutputs::OwnOutputs(const Job& job, const std::string& base_folder, bool any_match)
+    : job_name_(job.name) {
   std::vector<std::string> uris = job.spec.outputs;
   for (const Result& result : job.spec.results) {
     if (!result.uri.empty()) uris.push_back(result.uri);
@@ -82,15 +104,23 @@ OwnOutputs::OwnOutputs(const Job& job, const std::string& base_folder) : job_nam
                           (is_encoded ? percent_decoded(rest) : rest));
   }
   if (const auto report = report_uri(job)) report_ = without_links({*report, base_folder});
-  if (const auto& items = job.spec.items; items && !items->glob.empty()) {
-    glob_.emplace(split_glob(shared_uri(job, items->glob)).second, /*hides_dots=*/true);
+  if (const auto& items = job.spec.items; items && items->count == 0) {
+    const auto [fixed, rest] = split_glob(shared_uri(job, items->glob));
+    glob_.emplace(rest, /*hides_dots=*/true);
+    if (!any_match) glob_folder_.emplace(fixed, base_folder);
   } else if (items) {
     names_.insert(items->names.begin(), items->names.end());
   }
 }
 
 bool OwnOutputs::is_item(std::string_view name) const {
-  if (glob_) return glob_->matches(name);
+  if (glob_ && (!glob_folder_ || !glob_->matches(name))) return glob_->matches(name);
+  if (glob_) {
+    const storage::Uri match = glob_folder_->below(name);
+    std::error_code missing;
+    return match.local_path() ? std::filesystem::is_regular_file(match.text(), missing)
+                              : storage::version_of(match).has_value();
+  }
   return names_.empty() ? name.find_first_not_of("0123456789") == name.npos : names_.contains(name);
 }
 
@@ -130,7 +160,7 @@ std::vector<storage::Entry> list_code(const storage::Uri& folder, const OwnOutpu
       folder, [&](const auto& name) { return !ignores.has(name, false) && !own.has(place + name); },
       [&](const auto& name) { return !ignores.has(name, true) && !own.has(place + name + '/'); });
   if (files.empty()) {
-    throw Error(Reason::BadInput, "the folder {} has no file that its .gitignore leaves in",
+    throw Error(Reason::BadInput, "the folder {} has no file that .gitignore leaves in",
                 folder.redacted());
   }
   return files;
@@ -143,16 +173,29 @@ void list_items(Job& job, const std::string& base_folder) try {
   const storage::Uri folder(fixed, base_folder);
   const std::string place = without_links(folder);
   const Pattern pattern(rest, /*hides_dots=*/true);
-  const OwnOutputs own(job, base_folder);
-  std::vector<storage::Entry> files = list_wanted(
-      folder, [&](const auto& name) { return pattern.matches(name) && !own.has(place + name); },
-      [&](const auto& name) { return pattern.reaches_into(name); });
+  const OwnOutputs own(job, base_folder, /*any_match=*/true);
+  std::vector<std::string> passed_over;
+  const auto wants = [&](const std::string& name) {
+    if (!pattern.matches(name)) return false;
+    if (!own.has(place + name)) return true;
+    passed_over.push_back(name);
+    return false;
+  };
+  std::vector<storage::Entry> files =
+      list_wanted(folder, wants, [&](const auto& name) { return pattern.reaches_into(name); });
   if (files.empty()) {
     throw Error(Reason::BadInput, "{}{} matches no file, other than the job's own outputs",
                 folder.redacted(), rest);
   }
   for (storage::Entry& file : files) items.names.push_back(std::move(file.name));
   items.count = static_cast<int>(files.size());
+  if (passed_over.empty()) return;
+  // Nothing tells the output of an item that is gone from a file of the user's.
+  const OwnOutputs present(job, base_folder);
+  std::erase_if(passed_over, [&](const std::string& name) { return present.has(place + name); });
+  if (passed_over.empty()) return;
+  fmt::print(stderr, "the glob passes over {} named like the job's outputs, such as {:?}\n",
+             counted(std::ssize(passed_over), "file"), std::ranges::min(passed_over));
 } catch (const Error& error) {
   throw error.within("spec.items.glob");
 }

@@ -14,7 +14,8 @@ namespace rankrun::folders {
 class OwnOutputs {
  public:
   OwnOutputs() = default;
-  OwnOutputs(const Job& job, const std::string& base_folder);
+  // Until a glob is listed, an item is a match that exists; with `any_match`, one that could.
+  OwnOutputs(const Job& job, const std::string& base_folder, bool any_match = false);
 
   // The URI has no symbolic link in its folder.
   bool has(std::string_view uri) const;
@@ -26,6 +27,7 @@ class OwnOutputs {
   std::vector<UriTemplate> outputs_;
   std::string report_;
   std::optional<Pattern> glob_;
+  std::optional<storage::Uri> glob_folder_;  // Where a match must exist.
   std::set<std::string, std::less<>> names_;
 };
 
@@ -34,7 +36,8 @@ void check_name(const storage::Uri& folder, const std::string& name);
 
 std::vector<storage::Entry> list_files(const storage::Uri& folder);
 
-// Without the job's outputs, .git, and what any .gitignore in the folder leaves out.
+// Without the job's outputs, .git, and what any .gitignore in the folder leaves out. So do those
+// above it in its Git repository, unless they leave out the folder itself.
 std::vector<storage::Entry> list_code(const storage::Uri& folder, const OwnOutputs& own);
 
 // Gives a job with a glob its items: the matches, other than its own outputs.

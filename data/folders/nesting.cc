@@ -94,6 +94,11 @@ void check_place(const storage::Uri& folder, const std::string& name, storage::L
     throw Error(Reason::BadInput, "cannot write {}{}: a symbolic link there leads to {}; remove it",
                 folder.text(), name, place);
   }
+  std::error_code error;
+  if (std::filesystem::is_directory(meant, error) || error == std::errc::not_a_directory) {
+    throw Error(Reason::BadInput, "cannot write {}{}: {} is in its way; remove that", folder.text(),
+                name, error ? "a file that has the name of its folder" : "a folder of that name");
+  }
 }
 
 }  // namespace rankrun::folders

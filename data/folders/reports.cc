@@ -18,7 +18,15 @@ void add_listed(const storage::Uri& report, std::vector<ListedFile>& files) try 
   const auto add = [&](const Json& holder) {
     std::ranges::move(outputs_in(holder), std::back_inserter(files));
   };
-  add(parse_report(storage::read_whole(report), add));
+  const Json rest = parse_report(storage::read_whole(report), add);
+  add(rest);
+  // A report that has been moved or copied has taken its folder along.
+  const auto folder_of = [](const std::string& uri) { return uri.substr(0, uri.rfind('/') + 1); };
+  const std::string then = folder_of(rest.value("uri", ""));
+  for (ListedFile& file : files) {
+    if (then.empty() || !file.uri.starts_with(then)) continue;
+    file.uri.replace(0, then.size(), folder_of(report.text()));
+  }
 } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): then nothing is removed.
 }
 
@@ -83,8 +91,12 @@ void StaleFiles::choose(const std::set<std::string>& folders,
   std::unordered_set<std::string_view> kept;
   for (const ListedFile& file : current) kept.insert(file.uri);
   for (const auto& [uri, size, checksum] : listed_) {
-    const size_t folder_length = kept.contains(uri) ? 0 : length_of_folder(uri, folders);
-    if (folder_length != 0) chosen_.push_back({{uri, "/"}, folder_length, size, checksum});
+    if (kept.contains(uri)) continue;
+    if (const size_t folder_length = length_of_folder(uri, folders)) {
+      chosen_.push_back({{uri, "/"}, folder_length, size, checksum});
+    } else {
+      elsewhere_.push_back({uri, size, checksum});
+    }
   }
   storage::for_each_file(chosen_, [this](size_t index) {
     Chosen& file = chosen_[index];
@@ -102,6 +114,10 @@ void StaleFiles::choose(const std::set<std::string>& folders,
 }
 
 void StaleFiles::remove() const {
+  const auto count =
+      std::ranges::count_if(chosen_, [](const Chosen& file) { return !file.version.empty(); });
+  if (count > 0)
+    say("removing {} that the last job wrote, and this one has not", counted(count, "file"));
   storage::for_each_file(chosen_, [this](size_t index) {
     const Chosen& file = chosen_[index];
     if (!file.version.empty()) storage::remove(file.uri, file.version);

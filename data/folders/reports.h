@@ -37,6 +37,10 @@ class StaleFiles {
   // Removes the chosen, unless they have changed since, with the folders that this leaves empty.
   void remove() const;
 
+  // Forgets all but those that lie in other folders. A later job may write those.
+  void keep_unchosen() { listed_ = std::move(elsewhere_); }
+  bool empty() const { return listed_.empty(); }
+
   // Once the new report lists what is there.
   void remove_note() const;
 
@@ -53,6 +57,7 @@ class StaleFiles {
 
   storage::Uri note_;
   std::vector<ListedFile> listed_;
+  std::vector<ListedFile> elsewhere_;
   std::vector<Chosen> chosen_;
 };
 

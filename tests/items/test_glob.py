@@ -93,3 +93,17 @@ def test_a_restart_keeps_the_list(tmp_path, module, noted):
 def test_a_wrong_glob_is_refused(tmp_path, spec, cause):
     done = run_job(tmp_path, command=["true"], **spec)
     assert (done.code, cause in done.stderr) == (2, True), done.stderr
+
+
+def test_a_users_file_that_is_named_like_an_output_is_not_dropped_in_silence(tmp_path):
+    (tmp_path / "docs").mkdir()
+    for name in "docs/a", "docs/orders.json", "config.json":
+        (tmp_path / name).touch()
+    spec = {
+        "command": ["sh", "-c", 'cp config.json "$RANKRUN_OUTPUT"'],
+        "items": {"glob": "docs/*"},
+    }
+    for _ in range(2):
+        done = run_job(tmp_path, outputs=["docs/{item}.json"], report="r", **spec).succeeded()
+        assert 'over 1 file named like the job\'s outputs, such as "orders.json"' in done.stderr
+    run_job(tmp_path, outputs=["{item}.json"], files=[{"uri": "./"}], **spec).succeeded()

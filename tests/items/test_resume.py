@@ -1,6 +1,7 @@
 """Jobs that skip what earlier ones have finished."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -132,3 +133,24 @@ def test_an_interrupted_job_is_resumed(tmp_path, module, calls):
     assert calls() == ["c"]
     report = json.loads((tmp_path / "out/job.report.json").read_text())
     assert [each["name"] for each in report["items"]] == ["c", "b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        (["python3", "-m", "work"], "work.py"),
+        (["tool"], "bin/tool"),
+        (["sh", "-c", "sh work.sh; :"], "work.sh"),
+    ],
+)
+def test_a_command_is_run_again_when_its_code_changes(tmp_path, command, file):
+    def resumes(code):
+        (tmp_path / "bin").mkdir(exist_ok=True)
+        (tmp_path / file).write_text(f"#!/bin/sh\n# {code}\n")
+        (tmp_path / file).chmod(0o755)
+        spec = {"items": {"count": 1, "resume": True}, "report": "report"}
+        environ = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+        run_job(tmp_path, command=command, environ=environ, **spec).succeeded()
+        return "resumed" in (tmp_path / "report").read_text()
+
+    assert [resumes(code) for code in "aab"] == [False, True, False]

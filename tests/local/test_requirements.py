@@ -120,3 +120,25 @@ def test_older_pythons_run_ranks(tmp_path, index, minor):
     environ = {"RANKRUN_PYTHON": str(ROOT / f".deps/python-3{minor}/bin/python")}
     found = returned_by(tmp_path, source, ranks=2, requirements=["beta"], environ=environ)
     assert found == [[minor, [2.0], "FunctionError"]] * 2
+
+
+@pytest.mark.parametrize(
+    "lines", ["--find-links wheels\ngamma", "./${FOLDER}/gamma-1-py3-none-any.whl"]
+)
+def test_a_package_that_changes_and_keeps_its_version_is_noticed(tmp_path, index, lines):
+    spec = {
+        "items": {"count": 1, "resume": True},
+        "outputs": ["{item}.json"],
+        "env": {"FOLDER": "wheels"},
+    }
+    for project, value in ("a", 1), ("b", 2), ("b", 3):
+        folder = tmp_path / project
+        (folder / "wheels").mkdir(parents=True, exist_ok=True)
+        (folder / "wheels/gamma-1-py3-none-any.whl").write_bytes(
+            wheel("gamma", "1", more=f"X = {value}")
+        )
+        (folder / "r.txt").write_text(lines)
+        run_source(
+            folder, "import gamma\ndef main(): return gamma.X", requirements="r.txt", **spec
+        ).succeeded()
+        assert json.loads((folder / "0.json").read_text()) == value

@@ -138,12 +138,44 @@ def test_a_relative_folder_appears_in_the_working_folder_and_is_staged(tmp_path,
     assert "working folder" not in done.stderr
 
 
-@pytest.mark.parametrize("spec", [{"files": [{"uri": "job.yaml"}]}, {"outputs": ["out/"]}])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"files": [{"uri": "state"}]},
+        {"outputs": ["out/{rank}/"]},
+        {"files": [{"uri": "state"}], "outputs": ["out/0/"]},
+    ],
+)
 def test_files_that_would_be_lost_are_named(tmp_path, spec):
-    script = "mkdir -p out model __pycache__; touch model/weights __pycache__/a .hidden"
-    script += "; touch out/a" * ("outputs" in spec)
+    (tmp_path / "state").touch()
+    script = "mkdir -p out __pycache__; touch out/index __pycache__/a .hidden new; mv new state"
+    script += "; touch out/0/a" * ("outputs" in spec)
     done = run_job(tmp_path, command=["sh", "-c", script], **spec).succeeded()
-    assert "wrote 1 file into its working folder, which goes with it: model/weights." in done.stderr
+    assert "2 files into its working folder, which goes with it: out/index, state." in done.stderr
+
+
+def test_a_folder_that_has_moved_still_loses_its_stale_files(tmp_path):
+    (tmp_path / "then").mkdir()
+    run_job(tmp_path / "then", command=["touch", "m/a", "m/b"], outputs=["m/"]).succeeded()
+    (tmp_path / "then").rename(tmp_path / "now")
+    done = run_job(tmp_path / "now", command=["touch", "m/a"], outputs=["m/"]).succeeded()
+    assert set(os.listdir(tmp_path / "now/m")) == {"a", "job.report.json"}
+    assert "removing 1 file that the last job wrote" in done.stderr
+
+
+@pytest.mark.parametrize(("there", "script"), [("x", "mkdir x; touch x/y"), ("x/y", "touch x")])
+def test_what_is_in_a_files_way_is_named(folder, there, script):
+    folder.put(f"out/{there}", b"")
+    assert "is in its way" in write(folder, script).failure["message"]
+
+
+def test_the_repositorys_gitignore_counts_unless_it_ignores_the_folder(folder):
+    for name in ".git/HEAD", "src/.env", "src/a", "data/.env":
+        folder.put(name, b"")
+    folder.put(".gitignore", b".env\ndata/\n")
+    files = [{"uri": "src/"}, {"uri": "data/"}]
+    shell(folder, 'cp -r src data "$RANKRUN_OUTPUT"', files=files).succeeded()
+    assert contents(folder).keys() == {"src/a", "data/.env"}
 
 
 def test_one_file_without_a_rank_is_rank_0s(store):
@@ -250,4 +282,6 @@ def test_a_function_finds_its_folders_for_each_item(store, tmp_path):
     run_source(tmp_path, source, **spec).succeeded()
     assert contents(store) == {f"{n}/f{rank}": str(n) for n in range(3) for rank in range(2)}
     run_source(tmp_path, source, **spec | {"ranks": 1, "items": {"count": 2}}).succeeded()
-    assert contents(store) == {"0/f0": "0", "1/f0": "1", "2/f0": "2", "2/f1": "2"}
+    assert contents(store).keys() == {"0/f0", "1/f0", "2/f0", "2/f1", "job.report.json.files"}
+    run_source(tmp_path, source, **spec | {"ranks": 1, "items": {"count": 3}}).succeeded()
+    assert contents(store).keys() == {"0/f0", "1/f0", "2/f0"}

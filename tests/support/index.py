@@ -1,22 +1,29 @@
 """A package index of small wheels, or of real ones, on a server of the test's own."""
 
+import base64
+import hashlib
 import io
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 
-def wheel(name, version, needs=(), script=False):
+def digest(text):
+    return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
+
+
+def wheel(name, version, needs=(), script=False, more=""):
     """Its module has the constant VERSION."""
     info = f"{name}-{version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"]
     files = {
-        f"{name}.py": f"VERSION = {version!r}\ndef main(): print(VERSION)\n",
+        f"{name}.py": f"VERSION = {version!r}\ndef main(): print(VERSION)\n{more}",
         f"{info}/METADATA": "".join([*metadata, *(f"Requires-Dist: {need}\n" for need in needs)]),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n" * script,
     }
-    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    rows = [f"{path},sha256={digest(text)},{len(text)}\n" for path, text in files.items()]
+    files[f"{info}/RECORD"] = "".join([*rows, f"{info}/RECORD,,\n"])
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
         for path, text in files.items():

@@ -130,7 +130,7 @@ std::string Fingerprints::common() const {
   const Pod& pod = setup_.pod;
   if (!pod.single_machine && pod.software.image.empty()) return "?";
   std::string text = fmt::format("{} {} {} {}", version(), deciding_fields(spec_),
-                                 pod.software.image, pod.software.packages);
+                                 pod.software.image, pod.software.digest);
   for (int rank = 0; rank < group_size(spec_); ++rank) {
     std::vector<std::string> reads = reads_of(spec_, rank);
     std::erase_if(reads, [&](const std::string& uri) {
@@ -140,20 +140,42 @@ std::string Fingerprints::common() const {
     });
     text += stamps_of(reads, rank, "");
   }
-  // A word of the command may name its script, or a file of settings.
-  for (const std::string& word : spec_.command) {
-    const std::string path =
-        std::filesystem::path(pod.base_folder) / word.substr(word.find('=') + 1);
-    std::error_code no_file;
-    if (!std::filesystem::is_regular_file(path, no_file)) continue;
-    if (own_.has(std::filesystem::canonical(path, no_file).string())) continue;
-    text += known_stamp({path, "/"}) + stamp_local_code(path);
-  }
+  if (!spec_.command.empty()) text += stamp_command();
   if (pod.single_machine &&
       (!spec_.command.empty() || runtime_named(spec_.runtime).is_interpreted)) {
     text += describe_python();
   }
   return sha256(text);
+}
+
+// A word may name its script or a file of settings, or be a shell's line that names scripts.
+std::string Fingerprints::stamp_command() const {
+  namespace fs = std::filesystem;
+  const Pod& pod = setup_.pod;
+  std::string text;
+  const auto add = [&](const fs::path& name, bool only_scripts) {
+    const std::string path = pod.base_folder / name;
+    std::error_code no_file;
+    if (!fs::is_regular_file(path, no_file) || own_.has(fs::canonical(path).string())) return false;
+    const bool is_python = path.ends_with(".py");
+    if (only_scripts && !is_python && !path.ends_with(".sh") && ::access(path.c_str(), X_OK) != 0) {
+      return false;
+    }
+    text += known_stamp({path, "/"}) + (is_python ? stamp_local_code(path) : "");
+    return true;
+  };
+  for (const std::string& word : spec_.command) {
+    if (add(word.substr(word.find('=') + 1), false)) continue;
+    for (size_t start = 0, end = 0; end != word.npos; start = end + 1) {
+      end = word.find_first_of(" \t\n;&|()'\"", start);
+      add(word.substr(start, end - start), true);
+    }
+  }
+  if (!pod.single_machine) return text;
+  for (const auto folder : first_variable({"PATH"}) | std::views::split(':')) {
+    if (add(fs::path(std::string_view(folder)) / spec_.command.front(), true)) break;
+  }
+  return spec_.files.empty() ? text + stamp_local_code(pod.base_folder + '/') : text;
 }
 
 std::string Fingerprints::stamps_of(const std::vector<std::string>& reads, int rank,
@@ -167,7 +189,8 @@ std::string Fingerprints::stamps_of(const std::vector<std::string>& reads, int r
     const size_t start = uri.local_path() ? 0 : uri.text().rfind('/');
     text += fmt::format("{:?} {:?}\n", uri.text().substr(start),
                         is_folder(written) ? stamp_folder(uri, is_code) : known_stamp(uri));
-    if (written == spec_.module && uri.local_path()) text += stamp_local_code(uri.text());
+    if (written == spec_.module && uri.local_path() && written.ends_with(".py"))
+      text += stamp_local_code(uri.text());
   }
   return text;
 }
@@ -184,7 +207,6 @@ std::string Fingerprints::stamp_folder(const storage::Uri& folder, bool is_code)
 
 // What a Python file can import from beside itself: modules, one level of folders, and packages.
 std::string Fingerprints::stamp_local_code(const std::string& path) const {
-  if (!path.ends_with(".py")) return "";
   const storage::Uri folder(path.substr(0, path.rfind('/') + 1), "/");
   std::set<std::string> stamps;
   const auto take = [&](const storage::Entry& file) {

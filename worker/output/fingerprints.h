@@ -24,6 +24,7 @@ class Fingerprints {
  private:
   void load_common();
   std::string common() const;
+  std::string stamp_command() const;
   std::string stamps_of(const std::vector<std::string>& reads, int rank,
                         const std::string& item) const;
   std::string stamp_folder(const storage::Uri& folder, bool is_code) const;

@@ -55,7 +55,7 @@ class Recorder {
     conclude();
     try {
       record_.remove();
-      if (stale_) stale_->remove_note();
+      if (stale_ && stale_->empty()) stale_->remove_note();
     } catch (const Error& error) {
       fmt::print(stderr, "the record of items is left behind: {}\n", visible(error.what()));
     }
@@ -82,7 +82,7 @@ class Recorder {
     }
   }
 
-  // What an item that has failed left in its folder stays.
+  // What an item that has failed left in its folder stays, until a later job does that item.
   void remove_stale_files() {
     std::set<std::string> renewed;
     std::vector<folders::ListedFile> current;
@@ -95,6 +95,8 @@ class Recorder {
     stale_->choose(renewed, current);
     check_lease(claim_.lease());
     stale_->remove();
+    stale_->keep_unchosen();
+    stale_->note({}, writer_);
   }
 
   bool record_batch() {

@@ -57,6 +57,7 @@ Ordered heading(const Setup& setup, int attempt) {
   Ordered json = {{"formatVersion", kReportFormat},
                   {"job", {{"name", setup.job.name}, {"uid", setup.job.uid}}},
                   {"attempt", attempt}};
+  if (has_folder_outputs(setup.job.spec)) json["uri"] = locate_report(setup).value().redacted();
   if (has_requirements(setup.job.spec)) json["packages"] = setup.pod.software.packages;
   return json;
 }

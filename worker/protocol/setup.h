@@ -15,6 +15,7 @@ namespace rankrun::worker::inline protocol {
 struct Software {
   std::string image;  // As in Location. Only a job with items asks for it.
   Packages packages;
+  std::string digest;       // Of their files.
   std::string environment;  // The virtual environment that has them, if the job has requirements.
   std::string site_packages;
 };

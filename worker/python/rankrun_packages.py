@@ -23,6 +23,10 @@ LIB = Path(__file__).resolve().parents[1]
 # Gigabytes each, and built for the image's GPU libraries. Only a job that names one can replace it.
 FRAMEWORKS = ("torch", "jax", "jaxlib")
 PASSING_FAULT = re.compile(r"error sending request|HTTP status server error|429 Too Many|timed out")
+LOCAL = re.compile(
+    r"^\s*(?:-f|--find-links)[\s=]*([^\s:]+)\s*$|(?:^|\s|file://)([./][^\s;\[]*|[^\s:]+/[^\s;\[]*|[^\s:]+\.whl)"
+)
+CHANGED = "# changed:"
 # uv reads neither pip's variables nor its files.
 PIP_SETTINGS = {
     "index-url": "UV_INDEX_URL",
@@ -59,18 +63,28 @@ def lines_of(file: Path, seen: set[Path]) -> Iterator[str]:
     seen.add(file.resolve())
     data = file.read_bytes()
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for line in data.decode("utf-16" if is_wide else "utf-8-sig", "replace").splitlines():
+    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    for line in os.path.expandvars(text).splitlines():
         yield line
         if included := re.match(r"\s*(?:-r|-c|--requirement|--constraint)[\s=]*(\S+)", line):
             other = file.parent / included[1]
             if other.is_file() and other.resolve() not in seen:
                 yield from lines_of(other, seen)
-        elif local := re.search(
-            r"(?:^|\s|file://)([./][^\s;\[]*|[^\s:]+\.whl)", line.split("#")[0]
-        ):
-            path = Path(local[1]).absolute()
-            sources = [path] if path.is_file() else [*path.rglob("*.py"), *path.glob("*.toml")]
-            yield f"# {path} {max((each.stat().st_mtime_ns for each in sources), default=0)}"
+        elif local := LOCAL.search(line.split("#")[0]):
+            name = local[1] or local[2]
+            yield from (
+                last_change(folder / name)
+                for folder in (Path.cwd(), file.parent)
+                if (folder / name).exists()
+            )
+
+
+def last_change(path: Path) -> str:
+    """Of a package on this machine, or of a folder of wheels, as a comment."""
+    patterns = "**/*.py", "*.toml", "*.whl", "*.tar.gz"
+    files = [path] if path.is_file() else [file for each in patterns for file in path.glob(each)]
+    newest = max((file.stat().st_mtime_ns for file in files), default=0)
+    return f"{CHANGED} {path} {len(files)} {newest}"
 
 
 def index_settings() -> dict[str, str]:
@@ -122,7 +136,13 @@ class Installer:
         if not self.request["isLocal"]:
             return self.install(self.work / "packages")
         versions = sorted((name, package.version) for name, package in self.present.items())
+        links = [
+            Path(each).absolute()
+            for each in self.settings.get("UV_FIND_LINKS", "").split(",")
+            if os.path.exists(each)
+        ]
         key = [sys.executable, sys.version, self.folders, versions, self.lines, self.settings]
+        key += map(last_change, links)
         answer = self.cached(key)
         if self.request.get("resolved", answer["packages"]) != answer["packages"]:
             return self.cached([*key, self.request["resolved"]])
@@ -163,7 +183,8 @@ class Installer:
         ]
         if self.settings.get("UV_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
             options.append("--no-index")
-        self.uv("pip", "install", *options, "--requirements", self.file)
+        # uv's cache would go by the name and the version of a local wheel that has changed.
+        self.uv("pip", "install", "--refresh", *options, "--requirements", self.file)
 
         kept = {name for name, mark in marks.items() if mark.exists()}
         for name in kept:
@@ -179,7 +200,22 @@ class Installer:
         )
         every = {name: self.present[name] for name in kept & self.named} | added
         packages = sorted(f"{name}=={package.version}" for name, package in every.items())
-        return {"packages": packages, "environment": str(folder), "sitePackages": str(site)}
+        # A package can change and keep its version. An editable one has no files here.
+        records = (package.read_text("RECORD") or "" for package in added.values())
+        files = sorted(
+            line
+            for record in records
+            for line in record.splitlines()
+            if not re.match(r"\.\./|.*dist-info/", line)
+        )
+        if any(re.match(r"\s*(-e|--editable)", line) for line in self.lines):
+            files += [line for line in self.lines if line.startswith(CHANGED)]
+        return {
+            "packages": packages,
+            "digest": hashlib.sha256(json.dumps([packages, files]).encode()).hexdigest(),
+            "environment": str(folder),
+            "sitePackages": str(site),
+        }
 
     def stand_in(self, site: Path, name: str) -> Path:
         """uv sees only the environment's own packages, so this says that the interpreter has one.

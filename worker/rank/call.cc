@@ -86,6 +86,13 @@ class CallMaker {
     if (has_folder_outputs(spec_)) {
       const bool is_one = spec_.outputs.size() == 1 && !UriTemplate(spec_.outputs[0]).has_rank();
       call.folder = {locate(*own), working_path_of(*own), is_one, locate(*report_uri(job_)).text()};
+      call.folder->is_working_path = [&job = job_](std::string_view path) {
+        return std::ranges::any_of(job.spec.outputs, [&](const std::string& output) {
+          const std::optional<std::string> own_path = working_path_of(output);
+          return own_path &&
+                 UriTemplate(*own_path + '/').covers(job.name, path, [](auto) { return true; });
+        });
+      };
     } else if (own) {
       call.output = locate(*own);
     } else if (const auto first = output_uri(job_, 0, item_)) {

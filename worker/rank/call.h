@@ -33,6 +33,7 @@ struct FolderOutput {
   std::optional<std::string> working_path;
   bool is_every_ranks = false;  // Its URI has no {rank}.
   std::string report;
+  std::function<bool(std::string_view path)> is_working_path;  // Within any rank's or item's.
 };
 
 // One rank's part in one call: the job's only one, or an item's.

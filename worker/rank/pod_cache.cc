@@ -55,14 +55,17 @@ void write_list(const fs::path& folder, const std::string& list) {
   if (!file) throw Error(Reason::StorageError, "cannot write {}: {}", list, errno_text());
 }
 
-bool is_as_listed(const fs::path& folder, const std::string& list) {
+std::map<std::string, std::string> read_list(const std::string& list) {
   std::ifstream file(list);
-  if (!file) return false;
-  for (std::string path, stamp;
-       std::getline(file, path, '\0') && std::getline(file, stamp, '\0');) {
-    if (stamp_of(folder / path) != stamp) return false;
-  }
-  return true;
+  std::map<std::string, std::string> stamps;
+  for (std::string path; std::getline(file, path, '\0');) std::getline(file, stamps[path], '\0');
+  return stamps;
+}
+
+bool is_as_listed(const fs::path& folder, const std::string& list) {
+  return fs::exists(list) && std::ranges::all_of(read_list(list), [&](const auto& each) {
+           return stamp_of(folder / each.first) == each.second;
+         });
 }
 
 void move_over(const fs::path& from, const fs::path& to) {
@@ -154,14 +157,11 @@ std::string PodCache::folder(const std::string& name,
   return path;
 }
 
-std::set<std::string> PodCache::listed(const std::string& name) const {
-  std::ifstream file(fmt::format("{}/{}.list", work_folder_, name));
-  std::set<std::string> paths;
-  for (std::string path, stamp;
-       std::getline(file, path, '\0') && std::getline(file, stamp, '\0');) {
-    paths.insert(path);
-  }
-  return paths;
+std::function<bool(const std::string&)> PodCache::as_made(const std::string& name) const {
+  const fs::path folder = fs::path(work_folder_) / name;
+  return [folder, stamps = read_list(folder.string() + ".list")](const std::string& path) {
+    return stamps.contains(path) && stamps.at(path) == stamp_of(folder / path);
+  };
 }
 
 std::string PodCache::file(const storage::Uri& uri, const std::string& name) const {

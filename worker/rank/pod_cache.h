@@ -4,8 +4,6 @@
 #include <string>
 #include <utility>
 
-#include <set>
-
 #include "data/storage/storage.h"
 #include "data/tensor/tensor.h"
 
@@ -42,8 +40,8 @@ class PodCache {
   // name and is in the folder `name`. The URI may be a folder's.
   std::string file(const storage::Uri& uri, const std::string& name) const;
 
-  // The paths within the folder `name` that it was made with.
-  std::set<std::string> listed(const std::string& name) const;
+  // Tells whether a path within the folder `name` is as it was made.
+  std::function<bool(const std::string& path)> as_made(const std::string& name) const;
 
  private:
   std::string work_folder_;

@@ -30,8 +30,7 @@ void prepare_output(const Rank& rank, Fetched& call);
 // Whether the rank is the one that reads and removes the folder at its output_path.
 bool keeps_output_folder(const Rank& rank, const Call& call);
 
-// Names the files that the ranks have left in a working folder that goes with the job, if nothing
-// suggests that they were only scratch.
+// Names the files that the ranks have left in a working folder that goes with the job.
 void warn_of_lost_files(const Rank& rank, const Fetched& call);
 
 // How the results differ from the call's expected file, if they do. Tensors and the numbers in JSON

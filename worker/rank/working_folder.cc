@@ -131,6 +131,7 @@ void enter_working_folder(const Rank& rank, const Fetched& call) {
   if (is_calls_own) {
     fs::remove_all(folder);
     fs::rename(call.scratch + "/files", folder);
+    fs::rename(call.scratch + "/files.list", folder + ".list");
   }
   fs::current_path(folder);
   ::setenv("PWD", folder.c_str(), 1);
@@ -165,24 +166,23 @@ void warn_of_lost_files(const Rank& rank, const Fetched& call) {
   const Pod& pod = rank.spec.pod;
   const bool has_output =
       call.folder || call.output || call.first_ranks_output || !call.results.files.empty();
-  // Without its links, the job would have written into the user's own folder.
-  const bool stands_in = call.has_working_path() && call.files.empty() && pod.single_machine;
-  if ((has_output && !stands_in) || rank.placement.local_rank != 0) return;
-  if (!has_working_folder(call) && (pod.single_machine || pod.base_folder != "/tmp")) return;
+  // In a pod, /tmp is also where programs keep what they do not mean to last.
+  const bool loses_tmp = !has_output && !pod.single_machine && pod.base_folder == "/tmp";
+  if (rank.placement.local_rank != 0 || (!has_working_folder(call) && !loses_tmp)) return;
 
   const fs::path folder = has_working_folder(call) ? working_folder(rank, call) : pod.base_folder;
-  const std::set<std::string> given =
-      PodCache(call.has_own_files() ? call.scratch : pod.work_folder, 0).listed("files");
+  const auto is_given =
+      PodCache(call.has_own_files() ? rank.scratch : pod.work_folder, 0).as_made("files");
   std::set<std::string> names;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const fs::path path = entry->path().lexically_relative(folder);
-    const bool is_output = stands_in && path == *fs::path(*call.folder->working_path).begin();
+    const bool is_output = call.folder && call.folder->is_working_path(path.string() + '/');
     if (is_output || is_cache(path.filename())) {
       entry.disable_recursion_pending();
     } else if (std::error_code gone; fs::is_regular_file(entry->symlink_status(gone))) {
-      if (!given.contains(path)) names.insert(path);
+      if (!is_given(path)) names.insert(path);
     }
   }
   if (names.empty()) return;

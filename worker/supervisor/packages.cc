@@ -59,6 +59,7 @@ bool install_requirements(net::EventLoop& loop, Setup& setup,
   }
   Software& software = setup.pod.software;
   software.packages = result.at("packages");
+  software.digest = result.at("digest");
   software.environment = result.at("environment");
   software.site_packages = result.at("sitePackages");
   return true;
