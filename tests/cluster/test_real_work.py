@@ -153,3 +153,17 @@ def test_a_name_that_does_not_resolve_fails_the_job_once(namespace, index):
         True,
     )
     assert (job.status()["attempt"], index.requests) == (1, ["/simple/alhpa/"])
+
+
+def test_lightning_trains_in_a_module_too(plugin, index):
+    shutil.copytree(SCRIPTS, plugin.folder / "src")
+    (plugin.folder / "requirements.txt").write_text("lightning")
+    (plugin.folder / "src/module.py").write_text("def main(): import with_lightning")
+    flags = [
+        "--requirements=requirements.txt",
+        f"--env=PIP_INDEX_URL={index.url}",
+        "--outputs=out/",
+    ]
+    files = [f"--file=src/{name}.py" for name in ("line", "with_lightning")]
+    run(plugin, "--module=src/module.py", *files, *flags)
+    assert json.loads((plugin.folder / "out/1.json").read_text()) == [2, 7.5]

@@ -159,12 +159,11 @@ except rankrun.Error as error:
 
 def test_another_launchers_variables_stay_outside(tmp_path):
     theirs = ["JAX_NUM_PROCESSES", "MPI_LOCALNRANKS", "NODE_RANK", "OMPI_COMM_WORLD_SIZE"]
-    theirs += ["PMIX_RANK", "PMI_PORT", "SLURM_PROCID", "TORCHELASTIC_SIGNALS_TO_HANDLE"]
-    environ = dict.fromkeys([*theirs, "RANK", "SLURMLIKE", "TORCHELASTIC_RUN_ID"], "7")
+    theirs += ["PMIX_RANK", "PMI_PORT", "SLURM_PROCID", "TORCHELASTIC_RUN_ID"]
+    environ = dict.fromkeys([*theirs, "RANK", "SLURMLIKE"], "7")
     source = "import os\ndef main(): return dict(os.environ)"
     for seen in returned_by(tmp_path, source, ranks=2, environ=environ, env={"SLURM_JOB_ID": 5}):
         assert not seen.keys() & theirs
-        assert seen["TORCHELASTIC_RUN_ID"] != "7"
         assert (seen["SLURMLIKE"], seen["SLURM_JOB_ID"], seen["WORLD_SIZE"]) == ("7", "5", "2")
 
 

@@ -91,12 +91,12 @@ def test_a_python_without_numpy_is_refused(tmp_path):
 
 
 def test_an_old_python_is_refused(tmp_path):
-    old = BUILD.parent / ".deps/lint/bin/python3.11"
+    old = BUILD.parent / ".deps/python-old/bin/python"
     if not old.exists():
-        pytest.skip("./dev lint has not installed its Python 3.11")
+        pytest.skip("./dev test --quick does not install Python 3.9")
     failure = run_source(tmp_path, "", environ={"RANKRUN_PYTHON": str(old)}).failure
     assert failure["reason"] == "MissingRuntime"
-    assert f"needs CPython 3.12 or later, but {old} is CPython 3.11." in failure["message"]
+    assert f"needs CPython 3.10 or later, but {old} is CPython 3.9." in failure["message"]
 
 
 def test_outside_a_job_the_package_says_so(run_python):

@@ -60,9 +60,11 @@ class BackgroundRun:
         wait_until(is_there)
 
     def generations(self):
-        """The process ids of the supervisors, the zygotes, the ranks, and so on."""
+        """The process ids of the supervisors, the zygotes, the ranks, and so on, each by pod."""
         tree, level, levels = parents(), [self.process.pid], []
-        while level := sorted(pid for pid, parent in tree.items() if parent in level):
+        # Ids wrap around, and one pod's rank may start before an earlier pod's.
+        by_age = sorted(tree, key=lambda pid: (pid < self.process.pid, pid))
+        while level := [pid for parent in level for pid in by_age if tree[pid] == parent]:
             levels.append(level)
             self.seen.update(level)
         return levels

@@ -80,12 +80,12 @@ void export_place(const SessionSpec& spec, const Placement& placement, const Dev
   set("RANKRUN_PLACE", place.dump(-1, ' ', /*ensure_ascii=*/true));
 }
 
-// Lightning knows torchrun by its run's id, and would otherwise start ranks of its own.
 void export_torchrun(const SessionSpec& spec, const Placement& placement) {
   set("ROLE_RANK", placement.rank);
   set("ROLE_WORLD_SIZE", placement.world_size);
   set_default("ROLE_NAME", "default");
-  set_default("TORCHELASTIC_RUN_ID", spec.job_uid);
+  // Frameworks know torchrun by this one. With it, torch_xla would start no replicas in a module.
+  if (spec.is_command()) set_default("TORCHELASTIC_RUN_ID", spec.job_uid);
   set("TORCHELASTIC_RESTART_COUNT", placement.attempt - 1);
   set("TORCHELASTIC_MAX_RESTARTS", spec.backoff_limit);
   set("TORCHELASTIC_USE_AGENT_STORE", "False");

@@ -1,7 +1,7 @@
-"""Lets jax.distributed.initialize() go without arguments, in any Python that a rank starts.
+"""Tells JAX and Lightning of the job as they are imported, in any Python that a rank starts.
 
-JAX reads no variable for its rank, and runs no plugin before that call. Any Python 3 runs this file
-as it starts, and then the sitecustomize that this one hides.
+jax.distributed.initialize() reads no variable for its rank, and JAX runs no plugin before it. Any
+Python 3 runs this file as it starts, and then the sitecustomize that this one hides.
 """
 
 import os
@@ -40,10 +40,14 @@ def _bind_gloo() -> None:
             )
 
 
-class _JaxFinder:
+class _Finder:
     @staticmethod
     def find_spec(name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name != "jax.distributed" or "RANKRUN_PLACE" not in os.environ:
+        if "RANKRUN_PLACE" not in os.environ:
+            return None
+        if name in ("lightning", "lightning_fabric"):  # Or in a module it would dial a host name.
+            os.environ.setdefault("TORCHELASTIC_RUN_ID", "rankrun")
+        if name != "jax.distributed":
             return None
         spec: Any = PathFinder.find_spec(name, path)
         execute = spec.loader.exec_module
@@ -66,5 +70,5 @@ def _run_hidden() -> None:
         spec.loader.exec_module(module)
 
 
-sys.meta_path.insert(0, _JaxFinder)
+sys.meta_path.insert(0, _Finder)
 _run_hidden()
