@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import threading
 import time
 from contextlib import ExitStack
 from math import inf
@@ -46,18 +45,6 @@ def claims(store):
     return [name for name in store.names() if ".rankrun." in name or ".claim/" in name]
 
 
-def hold(relay, pattern):
-    reached, released = threading.Event(), threading.Event()
-
-    def wait(_request, serve):
-        reached.set()
-        released.wait(120)
-        return serve()
-
-    relay.inject(pattern, wait)
-    return reached, released
-
-
 def await_record(store, name):
     """Until the job has recorded its first two items."""
 
@@ -91,7 +78,7 @@ def test_jobs_that_end_together_leave_the_outputs_of_one(store, start, tmp_path)
 
 
 def test_a_restarted_job_waits_and_spares_the_uploads_of_the_first(remote, start):
-    reached, released = hold(remote.relay, r"POST .*/out/1\?uploadId")
+    reached, released = remote.relay.hold(r"POST .*/out/1\?uploadId")
     first = start(remote, "a")
     assert reached.wait(120)
     second = start(remote, "b", "[ $RANKRUN_ATTEMPT = 2 ]", backoffLimit=1)
@@ -153,7 +140,7 @@ def test_a_job_that_died_is_ousted_and_one_that_lives_is_not(folder, start):
 def test_a_job_that_was_cut_off_cannot_publish_over_its_successor(remote, start, s3, spec):
     """Its request to publish arrives after the next job has ended."""
     remote.relay.inject("PUT .*__a_beat", answer(507), times=inf)
-    reached, released = hold(remote.relay, r"POST .*/out/1\?uploadId")
+    reached, released = remote.relay.hold(r"POST .*/out/1\?uploadId")
     slow = remote.environ | {"WHO": "a", "RANKRUN_STORAGE_TIMEOUT_SECONDS": 600}
     first = start(remote, "a", env=slow, **spec)
     assert reached.wait(120)

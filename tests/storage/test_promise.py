@@ -32,22 +32,9 @@ def spec(s3, bucket, relay):
     }
 
 
-def hold(relay, pattern):
-    """Makes the first such request wait. Returns the events `reached` and `released`."""
-    reached, released = threading.Event(), threading.Event()
-
-    def wait(_request, serve):
-        reached.set()
-        released.wait(120)
-        return serve()
-
-    relay.inject(pattern, wait)
-    return reached, released
-
-
 @pytest.mark.parametrize("pod", [0, 1])
 def test_a_dead_pods_staging_is_swept_by_another(s3, bucket, relay, spec, tmp_path, pod):
-    reached, released = hold(relay, f"PUT .*/out{pod}")
+    reached, released = relay.hold(f"PUT .*/out{pod}")
     with BackgroundRun(tmp_path, **spec) as run:
         assert reached.wait(120)
         assert f"out{pod}" in s3.uploads(bucket)
@@ -79,7 +66,7 @@ def test_an_upload_is_swept_though_its_id_never_came(s3, bucket, relay, spec, tm
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_lets_publishing_finish(s3, bucket, relay, spec, tmp_path, number):
     s3.put(f"{bucket}/out1", b"old")
-    reached, released = hold(relay, r"POST .*/out1\?uploadId")
+    reached, released = relay.hold(r"POST .*/out1\?uploadId")
     with BackgroundRun(tmp_path, **spec) as run:
         assert reached.wait(120)
         run.process.send_signal(number)
@@ -91,7 +78,7 @@ def test_an_interrupt_lets_publishing_finish(s3, bucket, relay, spec, tmp_path, 
 
 
 def test_a_second_interrupt_stops_publishing_and_says_so(relay, spec, tmp_path):
-    reached, released = hold(relay, r"POST .*/out1\?uploadId")
+    reached, released = relay.hold(r"POST .*/out1\?uploadId")
     with BackgroundRun(tmp_path, **spec) as run:
         assert reached.wait(120)
         run.process.send_signal(signal.SIGINT)
@@ -123,7 +110,7 @@ def test_an_interrupted_run_does_not_restart_after_publishing_fails(relay, spec,
 def test_an_interrupt_while_publishing_stops_the_manifests_next_job(relay, spec, tmp_path):
     jobs = [manifest(**spec), manifest("next", command=["sleep", "600"])]
     (tmp_path / "two.yaml").write_text("\n---\n".join(map(json.dumps, jobs)))
-    reached, released = hold(relay, r"POST .*/out1\?uploadId")
+    reached, released = relay.hold(r"POST .*/out1\?uploadId")
     command = [RANKRUN, "run", tmp_path / "two.yaml"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert reached.wait(120)
@@ -161,7 +148,7 @@ def test_a_rank_held_up_after_its_grant_spares_a_newer_report(s3, bucket, relay,
 
     s3.put(f"{bucket}/job.report.json", b"old")
     relay.inject("HEAD .*json", replace, after=1)
-    reached, released = hold(relay, r"POST .*json\?uploads")
+    reached, released = relay.hold(r"POST .*json\?uploads")
     with BackgroundRun(tmp_path, **spec) as run:
         assert reached.wait(120)
         assert s3.get(f"{bucket}/job.report.json") == b"newer"

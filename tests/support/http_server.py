@@ -100,6 +100,18 @@ class HttpServer(ThreadingHTTPServer):
         """Applies to requests whose "METHOD target" matches, once `after` of them have passed."""
         self._faults.append([re.compile(pattern), fault, after, after + times, 0])
 
+    def hold(self, pattern: str) -> tuple[threading.Event, threading.Event]:
+        """Makes the first such request wait. Returns the events `reached` and `released`."""
+        reached, released = threading.Event(), threading.Event()
+
+        def wait(_request, serve):
+            reached.set()
+            released.wait(120)
+            return serve()
+
+        self.inject(pattern, wait)
+        return reached, released
+
     def matching(self, pattern: str) -> list[Request]:
         return [r for r in self.requests if re.match(pattern, f"{r.method} {r.target}")]
 
