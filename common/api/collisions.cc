@@ -34,10 +34,7 @@ class Uses {
  public:
   explicit Uses(const Job& job) : job_(job) {
     const Spec& spec = job.spec;
-    if (const auto& items = spec.items) {
-      longest_item_ = items->names.empty() ? item_name(*items, std::max(items->count - 1, 0))
-                                           : std::ranges::max(items->names, {}, &std::string::size);
-    }
+    if (spec.items) longest_item_ = longest_name(*spec.items);
     add_shards(writes_, spec.outputs, "spec.outputs", "the output");
     for (const ResultFile& file : result_files(job)) {
       const size_t first = file.results.front();

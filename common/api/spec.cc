@@ -45,6 +45,11 @@ std::string item_name(const Items& items, int index) {
   return (items.glob.empty() ? "" : "no. ") + std::to_string(index);
 }
 
+std::string longest_name(const Items& items) {
+  if (items.names.empty()) return item_name(items, std::max(items.count - 1, 0));
+  return std::ranges::max(items.names, {}, &std::string::size);
+}
+
 std::string_view name_of(PlainValue::Kind kind) {
   return std::array{"int", "float", "bool", "string", "json"}.at(std::to_underlying(kind));
 }

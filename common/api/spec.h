@@ -148,5 +148,6 @@ RankRange ranks_of_group_in_pod(Layout layout, int group, int pod_index);
 
 // A match of a glob that has not been listed goes by its number.
 std::string item_name(const Items& items, int index);
+std::string longest_name(const Items& items);
 
 }  // namespace rankrun::inline api

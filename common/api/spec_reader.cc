@@ -33,8 +33,7 @@ std::string read_uri(const Field& field, const UriScope& scope) {
 
 std::string read_item_name(const Field& field) {
   std::string name = field.text(kMaxItemNameLength);
-  const std::string padded = '/' + name + '/';
-  if (padded.contains("//") || padded.contains("/./") || padded.contains("/../")) {
+  if (!is_plain_path(name)) {
     field.refuse("must be a name within its folder: no part between slashes may be empty, . or ..");
   }
   if (visible(name) != name || name.find_first_of("\n\t\\") != std::string::npos) {
@@ -104,11 +103,6 @@ void read_ranks(const Field& field, Spec& spec) {
   }
 }
 
-std::string longest_name(const Items& items) {
-  if (items.names.empty()) return item_name(items, std::max(items.count - 1, 0));
-  return std::ranges::max(items.names, {}, &std::string::size);
-}
-
 std::string read_report(const Field& field, const UriScope& scope) {
   std::string uri = read_shared_uri(field, scope);
   if (has_item(uri)) field.refuse("is one for the whole job, so cannot use {{item}}");
@@ -126,8 +120,7 @@ std::string read_glob(const Field& field, std::string_view job_name) {
   if (!scheme_name_of(glob).empty() && split_uri(folder).path.empty()) {
     field.refuse("cannot have a wildcard in its bucket's name");
   }
-  const std::string padded = '/' + pattern + '/';
-  if (padded.contains("//") || padded.contains("/./") || padded.contains("/../")) {
+  if (!is_plain_path(pattern)) {
     field.refuse("after a wildcard, no part between slashes may be empty, . or ..");
   }
   return glob;

@@ -125,6 +125,11 @@ bool is_folder(std::string_view uri) {
   return uri.ends_with('/') && split_uri(uri).scheme != Scheme::Http;
 }
 
+bool is_plain_path(std::string_view path) {
+  const std::string padded = '/' + std::string(path) + '/';
+  return !padded.contains("//") && !padded.contains("/./") && !padded.contains("/../");
+}
+
 void check_uri(std::string_view uri, bool may_be_folder) {
   require(!uri.empty(), "must not be empty");
   require(std::ranges::none_of(uri, [](unsigned char c) { return std::iscntrl(c) != 0; }),

@@ -22,6 +22,9 @@ UriParts split_uri(std::string_view uri);
 // Whether it ends in a slash. HTTP has no folders.
 bool is_folder(std::string_view uri);
 
+// Whether no part between its slashes is empty, "." or "..", so that it stays below its folder.
+bool is_plain_path(std::string_view path);
+
 // Throws InvalidSpec unless the expanded URI can name a file, an object or, where that is allowed,
 // a folder. The message leaves the URI out, because a malformed one cannot be redacted reliably.
 void check_uri(std::string_view uri, bool may_be_folder = false);

@@ -134,8 +134,7 @@ bool OwnOutputs::has(std::string_view uri) const {
 }
 
 void check_name(const storage::Uri& folder, const std::string& name) {
-  const std::string padded = '/' + name + '/';
-  if (padded.contains("//") || padded.contains("/./") || padded.contains("/../")) {
+  if (!is_plain_path(name)) {
     throw Error(Reason::BadInput, "{} has the file {:?}, in whose name a part is empty, . or ..",
                 folder.redacted(), name);
   }

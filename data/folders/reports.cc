@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
+#include "common/api/uri_syntax.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "data/storage/copy.h"
@@ -34,8 +35,7 @@ void add_listed(const storage::Uri& report, std::vector<ListedFile>& files) try 
 size_t length_of_folder(const std::string& uri, const std::set<std::string>& folders) {
   for (size_t slash = uri.find('/'); slash != uri.npos; slash = uri.find('/', slash + 1)) {
     if (!folders.contains(uri.substr(0, slash + 1))) continue;
-    const std::string rest = uri.substr(slash) + '/';
-    return rest.contains("/../") || rest.contains("/./") || rest.contains("//") ? 0 : slash + 1;
+    return is_plain_path(uri.substr(slash + 1)) ? slash + 1 : 0;
   }
   return 0;
 }
