@@ -52,9 +52,9 @@ class CallMaker {
       if (!is_folder(file.uri)) continue;
       placed.path = folders::path_of_folder(file, shared_uri(job_, file.uri, item_));
     }
-    if (std::ranges::any_of(spec_.files, is_folder, &ExtraFile::uri)) {
-      call.own_outputs = {job_, setup_.pod.base_folder};
-    }
+    call.own_outputs = [&setup = setup_] {
+      return folders::OwnOutputs(setup.job, setup.pod.base_folder);
+    };
     call.benchmark = spec_.benchmark;
   }
 

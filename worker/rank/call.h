@@ -49,7 +49,7 @@ struct Call {
   std::vector<std::pair<std::string, Source>> parameters;  // By scope.
   std::vector<std::string> command;
   std::vector<std::pair<ExtraFile, Source>> files;
-  folders::OwnOutputs own_outputs;  // If one of the files is a folder.
+  std::function<folders::OwnOutputs()> own_outputs;  // On demand, since it holds all items' names.
   std::optional<Benchmark> benchmark;
   std::string fingerprint;
 

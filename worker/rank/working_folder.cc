@@ -50,7 +50,7 @@ void bring(const storage::Uri& uri, const ExtraFile& file, const fs::path& folde
 
 void bring_folder(const storage::Uri& uri, const std::string& path, const Call& call,
                   const fs::path& folder) {
-  const std::vector<storage::Entry> files = folders::list_code(uri, call.own_outputs);
+  const std::vector<storage::Entry> files = folders::list_code(uri, call.own_outputs());
   for (const storage::Entry& file : files) fs::remove(place_within(folder, path + '/' + file.name));
   download(uri, files, place_within(folder, path));
 }
