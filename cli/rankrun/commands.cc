@@ -1,9 +1,11 @@
 #include "cli/rankrun/commands.h"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <limits>
 #include <vector>
@@ -71,6 +73,9 @@ int run_jobs(std::vector<Job> jobs, const fs::path& folder, const RunOptions& op
              const std::string& manifest_path = "") {
   try {
     for (const Job& job : jobs) {
+      if (!job.spec.client.empty()) {
+        throw Error(Reason::InvalidSpec, "spec.client is for rankrun.cluster() alone to set");
+      }
       worker::output::check_aliases(job, folder,
                                     {.manifest = manifest_path, .junit = options.junit_path});
     }
@@ -127,6 +132,21 @@ Job job_of(console::JobFlags flags, const RunRankFlags& run_rank) try {
 }
 
 }  // namespace
+
+int client_command(const ClientFlags& flags) {
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (::getppid() != flags.parent) return console::kFailed;
+  const Json spec = {{"client", sha256("")},
+                     {"ranks", flags.ranks},
+                     {"ranksPerPod", flags.ranks},
+                     {"device", flags.device},
+                     {"backoffLimit", 0}};
+  const Json object = {{"metadata", {{"name", "local"}}}, {"spec", spec}};
+  console::Transcript transcript(flags.ranks);
+  console::print_json(
+      run_locally(decode_worker_job(object.dump()), "", transcript, Fd(flags.socket)));
+  return console::kSucceeded;
+}
 
 int run_command(const std::string& manifest_path, const RunOptions& options) {
   std::vector<Job> jobs = read_manifest(manifest_path);

@@ -30,6 +30,15 @@ int run_command(const std::string& manifest_path, const RunOptions& options);
 int run_command(const console::JobFlags& flags, const RunRankFlags& run_rank,
                 const RunOptions& options);
 
+// For rankrun.local(), whose process is `parent`. It prints the final status.
+struct ClientFlags {
+  int ranks = 1;
+  std::string device;
+  int parent = 0;
+  int socket = -1;
+};
+int client_command(const ClientFlags& flags);
+
 int validate_command(const std::string& manifest_path);
 int plan_command(const std::string& manifest_path);
 

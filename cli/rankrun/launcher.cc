@@ -44,10 +44,11 @@ struct LocalPod {
 
 class Launcher {
  public:
-  Launcher(Job job, std::string items_file, console::Transcript& transcript)
+  Launcher(Job job, std::string items_file, console::Transcript& transcript, Fd client)
       : job_(std::move(job)),
         items_file_(std::move(items_file)),
         transcript_(transcript),
+        client_(std::move(client)),
         signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGCHLD},
                  [this](int signal) { on_signal(signal); }),
         operator_(job_.spec, [this] { loop_.post([this] { on_progress(); }); }),
@@ -56,8 +57,10 @@ class Launcher {
 
   Status run() {
     const int pods = pod_count(job_.spec);
-    say("{}: starting {} in {}", job_.name, counted(job_.spec.ranks, "rank"),
-        counted(pods, "local pod"));
+    if (!client_) {
+      say("{}: starting {} in {}", job_.name, counted(job_.spec.ranks, "rank"),
+          counted(pods, "local pod"));
+    }
     // On a thread, so that deadlines and Ctrl-C work while nobody reads the output.
     auto [from_pods, to_launcher] = make_pipe();
     output_ = std::move(to_launcher);
@@ -69,7 +72,7 @@ class Launcher {
     output_ = Fd();
     copier_.join();
     Status status = operator_.status();
-    narrator_.follow(status);
+    if (!client_) narrator_.follow(status);
     // The signal stays blocked, and so waits for the manifest's next job.
     if (is_interrupted_ && status.phase == Phase::Succeeded) ::raise(SIGINT);
     return status;
@@ -105,13 +108,14 @@ class Launcher {
     environment[env::kFailureFile] = "/proc/self/fd/4";
     environment[env::kItemsFile] = items_file_;
     Fd failure_file = memory_file("");
-    const Process::Options options{
+    Process::Options options{
         .arguments = {rankrun_program(), "worker", "--launcher", std::to_string(::getpid())},
         .environment = std::move(environment),
         .descriptors = {job_file_.get(), failure_file.get()},
         .output = output_.get(),
         .errors = output_.get(),
         .has_own_group = true};
+    if (client_) options.descriptors.push_back(client_.get());
     pods_.try_emplace(pod, options, std::move(failure_file));
   }
 
@@ -123,7 +127,7 @@ class Launcher {
 
   void on_progress() {
     const Status status = operator_.status();
-    narrator_.follow(status);
+    if (!client_) narrator_.follow(status);
     if (std::exchange(attempt_, status.attempt) != status.attempt) watch_deadlines();
     if (is_interrupted_ && !is_terminal(status.phase)) interrupt();
   }
@@ -199,15 +203,17 @@ class Launcher {
     return failure;
   }
 
-  // A supervisor passes the first SIGTERM on to its ranks, and kills them at the second.
+  // A supervisor passes the first SIGTERM on to its ranks, and kills them at the second. A
+  // client has already had its ranks finish.
   void stop_supervisors() {
-    for (const auto& [index, pod] : pods_) pod.supervisor.signal(SIGTERM);
+    for (const auto& [index, pod] : pods_) pod.supervisor.signal(client_ ? SIGHUP : SIGTERM);
     grace_timer_ = loop_.after(kGracePeriod, [this] { stop_supervisors(); });
   }
 
   const Job job_;
   const std::string items_file_;
   console::Transcript& transcript_;
+  const Fd client_;
   const Fd job_file_ = memory_file(encode_worker_job(job_));
   net::EventLoop loop_;
   net::Signals signals_;
@@ -225,10 +231,11 @@ class Launcher {
 
 }  // namespace
 
-Status run_locally(Job job, const std::string& items_file, console::Transcript& transcript) {
+Status run_locally(Job job, const std::string& items_file, console::Transcript& transcript,
+                   Fd client) {
   job.uid = random_hex(16);
   job.spec.suspend = false;
-  return Launcher(std::move(job), items_file, transcript).run();
+  return Launcher(std::move(job), items_file, transcript, std::move(client)).run();
 }
 
 }  // namespace rankrun::cli

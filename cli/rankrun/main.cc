@@ -116,6 +116,12 @@ int run(int argc, char** argv) {
   WorkerFlags worker_flags;
   const CLI::App* worker = add_worker(app, worker_flags);
   app.add_subcommand("zygote")->group("");
+  ClientFlags client_flags;
+  CLI::App* client = app.add_subcommand("client")->group("");
+  client->add_option("--ranks", client_flags.ranks)->required();
+  client->add_option("--device", client_flags.device)->required();
+  client->add_option("--parent", client_flags.parent)->required();
+  client->add_option("--socket", client_flags.socket)->required();
   std::string destination;
   CLI::App* copy = app.add_subcommand("copy-to")->group("");
   copy->add_option("folder", destination)->required();
@@ -148,6 +154,7 @@ int run(int argc, char** argv) {
     const auto& [pod, job_file, assignment] = worker_flags;
     return supervise(pod, job_file, assignment) ? console::kSucceeded : console::kFailed;
   }
+  if (client->parsed()) return client_command(client_flags);
   if (copy->parsed()) return copy_worker_command(destination);
   if (get->parsed()) return get_command(uri, destination);
   if (put->parsed()) return put_command(uri, destination);

@@ -29,7 +29,9 @@ Job read_job(const Field& root) {
 }
 
 void encode_program(const Spec& spec, Json& json) {
-  if (spec.command.empty()) {
+  if (!spec.client.empty()) {
+    json["client"] = spec.client;
+  } else if (spec.command.empty()) {
     json["module"] = spec.module;
     json["runtime"] = spec.runtime;
   } else {

@@ -23,14 +23,15 @@ std::string read_digest(const Field& field) {
 }
 
 std::string read_runtime(const Field& field, std::string_view module) {
+  if (const RuntimeInfo* usual = runtime_for(module); usual != nullptr && !field) {
+    return std::string(usual->name);
+  }
   std::vector<std::string> names;
   std::vector<std::string_view> endings;
   for (const RuntimeInfo& runtime : kRuntimes) {
     names.emplace_back(runtime.name);
     for (const std::string_view ending : runtime.endings) {
-      if (ending.empty()) continue;
-      if (!field && split_uri(module).path.ends_with(ending)) return std::string(runtime.name);
-      endings.push_back(ending);
+      if (!ending.empty()) endings.push_back(ending);
     }
   }
   if (field) return field.one_of(names);
@@ -59,6 +60,14 @@ void read_command(const Field& field, Spec& spec) {
   if (spec.command.empty() || spec.command.front().empty()) {
     field["command"].refuse("must begin with a program's name");
   }
+}
+
+void read_client(const Field& field, Spec& spec) {
+  for (const char* key : {"module", "command", "items", "inputs", "outputs"}) {
+    if (field[key]) field[key].refuse("cannot be used with a client");
+  }
+  spec.client = read_digest(field["client"]);
+  spec.runtime = std::ranges::find_if(kRuntimes, &RuntimeInfo::is_source)->name;
 }
 
 ExtraFile read_file_entry(const Field& field, const UriScope& scope) {
@@ -135,7 +144,9 @@ void read_program(const Field& field, const UriScope& scope, Spec& spec) {
     if (spec.function.empty()) function.refuse("must not be empty");
     if (function_has_item(spec)) read_shared_uri(function, scope);
   }
-  if (field["command"]) {
+  if (field["client"]) {
+    read_client(field, spec);
+  } else if (field["command"]) {
     read_command(field, spec);
   } else {
     read_module(field, scope, spec);

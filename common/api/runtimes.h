@@ -32,4 +32,7 @@ inline constexpr auto kRuntimes = std::to_array<RuntimeInfo>({
 // The name must be one of the table's.
 const RuntimeInfo& runtime_named(std::string_view name);
 
+// The one that a module gets by the ending of its URI, or null.
+const RuntimeInfo* runtime_for(std::string_view module);
+
 }  // namespace rankrun::inline api

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/api/limits.h"
 #include "common/api/sharding.h"
 #include "common/api/uri_syntax.h"
 #include "common/base/text.h"
@@ -11,6 +12,16 @@ namespace rankrun::inline api {
 
 const RuntimeInfo& runtime_named(std::string_view name) {
   return kRuntimes.at(std::ranges::find(kRuntimes, name, &RuntimeInfo::name) - kRuntimes.begin());
+}
+
+const RuntimeInfo* runtime_for(std::string_view module) {
+  const std::string_view path = split_uri(module).path;
+  const auto fits = [&](std::string_view ending) {
+    return !ending.empty() && path.ends_with(ending);
+  };
+  const auto* found = std::ranges::find_if(
+      kRuntimes, [&](const RuntimeInfo& each) { return std::ranges::any_of(each.endings, fits); });
+  return found == kRuntimes.end() ? nullptr : found;
 }
 
 std::string_view name_of(DeviceKind device) { return device == DeviceKind::Cuda ? "cuda" : "cpu"; }
@@ -34,10 +45,18 @@ int group_size(Layout layout) { return layout.ranks_per_group; }
 
 int group_count(Layout layout) { return layout.ranks / group_size(layout); }
 
+int index_of_group(int group) { return group % kMaxRanks; }
+
+RankRange ranks_of_group(Layout layout, int group) {
+  const int size = group < kMaxRanks ? group_size(layout) : group / kMaxRanks;
+  return {index_of_group(group) * size, size};
+}
+
 RankRange ranks_of_group_in_pod(Layout layout, int group, int pod_index) {
   const RankRange pod = ranks_of_pod(layout, pod_index);
-  const int first = std::max(pod.first, group * group_size(layout));
-  return {first, std::min(pod.first + pod.count, (group + 1) * group_size(layout)) - first};
+  const RankRange all = ranks_of_group(layout, group);
+  const int first = std::max(pod.first, all.first);
+  return {first, std::min(pod.first + pod.count, all.first + all.count) - first};
 }
 
 std::string item_name(const Items& items, int index) {

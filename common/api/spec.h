@@ -92,11 +92,13 @@ struct Layout {
 // A RankJob's spec with its defaults filled in. URIs still hold their placeholders: uris.h expands
 // them. docs/reference/job.md gives each field's meaning.
 struct Spec {
-  std::string module;         // Empty if the job has a command.
+  std::string module;         // Empty if the job has a command or a client.
   std::string module_sha256;  // Lower case, or empty.
   std::string runtime{kRuntimes.front().name};
   std::string function = "main";
   std::vector<std::string> command;
+  std::string client;  // The SHA-256 of the secret of the Python client whose calls it serves.
+  std::string pool;    // The RankPool whose pods it runs in, if any.
   std::vector<ExtraFile> files;
   std::vector<std::string> requirements;  // Lines of a requirements.txt.
   std::string requirements_uri;           // In their place.
@@ -144,6 +146,11 @@ int pod_of_rank(Layout layout, int rank);
 RankRange ranks_of_pod(Layout layout, int pod_index);
 int group_size(Layout layout);
 int group_count(Layout layout);
+
+// A client has groups of any size side by side. Its nth of k ranks has the number
+// k * kMaxRanks + n, and the index n.
+int index_of_group(int group);
+RankRange ranks_of_group(Layout layout, int group);
 RankRange ranks_of_group_in_pod(Layout layout, int group, int pod_index);
 
 // A match of a glob that has not been listed goes by its number.

@@ -268,6 +268,8 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "runtime",
                     "function",
                     "command",
+                    "client",
+                    "pool",
                     "files",
                     "requirements",
                     "iree",

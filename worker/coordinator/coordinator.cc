@@ -42,7 +42,11 @@ void Coordinator::on_message(int pod_index, const FromPod& message) {
         if (leaver_ && std::holds_alternative<Failed>(from.news)) return on_failure(*leaver_);
         dispatcher_.on_group(pod_index, from);
       },
-      [&](const RecorderNews& news) { dispatcher_.on_recorder(news); });
+      [&](const RecorderNews& news) { dispatcher_.on_recorder(news); },
+      [&](const FromClient& order) { dispatcher_.on_client(order); },
+      [&](const Output& output) {
+        if (has_met_) effects_.send({0, 1}, ToClient{output});  // Pod 0 is then ready for it.
+      });
 }
 
 void Coordinator::on_met() {

@@ -1,6 +1,7 @@
 #include "worker/coordinator/dispatcher.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace rankrun::worker::coordinator {
 namespace {
@@ -20,7 +21,6 @@ Dispatcher::Dispatcher(const Rules& rules, Effects& effects, Owner& owner)
     : rules_(rules),
       effects_(effects),
       owner_(owner),
-      seats_(group_count(rules.layout)),
       running_(group_count(rules.layout)),
       awaited_(running_ + (rules.items ? 1 : 0)) {
   for (int group = 0; group < running_; ++group) {
@@ -69,10 +69,24 @@ void Dispatcher::on_recorder(const RecorderNews& news) {
   advance();
 }
 
+void Dispatcher::on_client(const FromClient& order) {
+  const auto [first, count] = ranks_of_group(rules_.layout, order.group);
+  if (!rules_.has_client || order.group < 0 || first + count > rules_.layout.ranks) {
+    throw Error(Reason::SystemError, "the job has no group {} for a client", order.group);
+  }
+  Seat& seat = seats_[order.group];
+  if (order.is_start && !seat.group) {
+    seat.is_awaited = false;
+    start(order.group);
+  } else if (!order.is_start && seat.runs()) {
+    on_failure(order.group, {{Reason::Interrupted, "the client has stopped the ranks"}});
+  }
+}
+
 // Ranks compute without the operator's word, and publish only with it.
 void Dispatcher::on_granted(Milestone milestone) {
   if (rules_.items) return effects_.send({0, 1}, ToRecorder{Proceed{}});
-  if (milestone == Milestone::Staged) seats_.front().group->release();
+  if (milestone == Milestone::Staged) seats_.at(0).group->release();
 }
 
 void Dispatcher::on_no_cause(int group) {
@@ -80,10 +94,10 @@ void Dispatcher::on_no_cause(int group) {
 }
 
 void Dispatcher::on_tick() {
-  for (int group = 0; Seat& seat : seats_) {
-    if (seat.runs() && rules_.items) keep_time(group);
+  for (auto& [group, seat] : seats_) {
+    const bool is_timed = rules_.items || (rules_.has_client && seat.doing == Doing::Starting);
+    if (seat.runs() && is_timed) keep_time(group);
     if (seat.runs() && seat.item) seat.group->judge_collectives();
-    ++group;
   }
 }
 
@@ -101,7 +115,7 @@ void Dispatcher::keep_time(int group) {
 }
 
 std::optional<Blame> Dispatcher::long_wait() const {
-  for (const Seat& seat : seats_) {
+  for (const auto& [group, seat] : seats_) {
     if (auto wait = seat.item ? seat.group->long_wait() : std::nullopt) {
       wait->failure.item = name_of(seat.item);
       return wait;
@@ -112,7 +126,7 @@ std::optional<Blame> Dispatcher::long_wait() const {
 
 std::set<int> Dispatcher::late_pods() const {
   std::set<int> late;
-  for (const Seat& seat : seats_) {
+  for (const auto& [group, seat] : seats_) {
     if (!seat.is_awaited || !seat.runs()) continue;
     const auto [first, count] = seat.group->pods();
     for (int pod = first; pod < first + count; ++pod) {
@@ -127,6 +141,10 @@ void Dispatcher::on_barrier(int group, const Arrive& all) {
   if (all.barrier == Barrier::Met) {
     seat.group->release();
     if (std::exchange(seat.is_awaited, false)) count_arrival();
+    if (!rules_.has_client) return;
+    seat.item = 0;
+    seat.doing = Doing::Computing;
+    effects_.send({0, 1}, ToClient{GroupMet{group}});
   } else if (all.barrier == Barrier::Next) {
     seat.item.reset();
     seat.doing = Doing::Waiting;
@@ -141,8 +159,12 @@ void Dispatcher::on_barrier(int group, const Arrive& all) {
 }
 
 void Dispatcher::on_failure(int group, const Blame& blame) {
-  if (!blame.bad_gpus.empty()) return leave_behind(group, blame);
   Seat& seat = seats_[group];
+  if (rules_.has_client && !seat.is_awaited) {
+    seat.failure = blame.failure;
+    return stop(group);
+  }
+  if (!blame.bad_gpus.empty()) return leave_behind(group, blame);
   // Before its first item and after its last, a group does what all items need.
   if (!rules_.items || seat.doing == Doing::Starting || seat.doing == Doing::Ending) {
     return owner_.on_failure(blame);
@@ -158,7 +180,8 @@ void Dispatcher::leave_behind(int group, Blame blame) {
   seat.has_bad_gpu = true;
   bad_gpus_.insert(bad_gpus_.end(), blame.bad_gpus.begin(), blame.bad_gpus.end());
   last_failure_ = blame.failure;
-  if (std::ranges::all_of(seats_, &Seat::has_bad_gpu) && !(queue_ && queue_->has_ended())) {
+  if (std::ranges::all_of(seats_ | std::views::values, &Seat::has_bad_gpu) &&
+      !(queue_ && queue_->has_ended())) {
     blame.bad_gpus = bad_gpus_;
     return owner_.on_failure(blame);
   }
@@ -183,6 +206,11 @@ void Dispatcher::on_delivery(int group, Delivery delivery) {
   if (++deliveries == size) settle(std::move(tries.extract(delivery.item).mapped().outcome));
 }
 
+void Dispatcher::start(int group) {
+  Group::Owner& owner = *this;
+  seats_[group].group.emplace(rules_, group, effects_, owner).send(Start{});
+}
+
 void Dispatcher::stop(int group) {
   Seat& seat = seats_[group];
   seat.stopping_pods = seat.group->pods().count;
@@ -201,16 +229,19 @@ void Dispatcher::on_stopped(int group) {
       queue_->put_back(item);
     }
   }
+  if (rules_.has_client) effects_.send({0, 1}, ToClient{GroupEnded{group, seat.failure.value()}});
   seat.item.reset();
   seat.failure.reset();
   seat.turns = 0;
   seat.doing = Doing::Starting;
   seat.seconds = 0;
-  if (seat.has_bad_gpu || queue_->has_ended()) {
+  if (rules_.has_client) {
+    seat.group.reset();
+  } else if (seat.has_bad_gpu || queue_->has_ended()) {
     seat.group.reset();
     --running_;
   } else {
-    seat.group.emplace(rules_, group, effects_, static_cast<Group::Owner&>(*this)).send(Start{});
+    start(group);
   }
 }
 
@@ -228,8 +259,8 @@ void Dispatcher::advance() {
   // No item is handed out before the recorder has removed the old report and asked for outcomes.
   if (rules_.items && !counts_) return;
   if (queue_->is_hopeless() && !std::exchange(has_given_up_, true)) {
-    for (int group = 0; group < std::ssize(seats_); ++group) {
-      if (seats_[group].runs()) stop(group);
+    for (const auto& [group, seat] : seats_) {
+      if (seat.runs()) stop(group);
     }
   }
   for (; !idle_.empty(); idle_.pop_front()) {

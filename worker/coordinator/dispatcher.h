@@ -15,7 +15,8 @@ namespace rankrun::worker::coordinator {
 
 // Gives each group its calls. A job without items is one group with one call, and any failure ends
 // its attempt. With items, a group that fails in one starts again, a group with a bad GPU stops for
-// good, and each outcome goes to the recorder.
+// good, and each outcome goes to the recorder. A client starts and stops its own groups, and hears
+// how each has ended.
 class Dispatcher final : private Group::Owner {
  public:
   // What concerns the whole attempt.
@@ -33,6 +34,7 @@ class Dispatcher final : private Group::Owner {
 
   void on_group(int pod_index, const FromGroup& message);
   void on_recorder(const RecorderNews& news);
+  void on_client(const FromClient& order);
 
   // The operator has answered Met or Staged with Proceed.
   void on_granted(Milestone milestone);
@@ -71,7 +73,7 @@ class Dispatcher final : private Group::Owner {
     int turns = 0;
     std::map<int, Try> tries;
     int stopping_pods = 0;
-    std::optional<Failure> failure;  // Why it stops, if `item` is to blame.
+    std::optional<Failure> failure;  // Why it stops, if `item` or a client is to hear.
 
     bool runs() const { return group && stopping_pods == 0; }
   };
@@ -83,6 +85,7 @@ class Dispatcher final : private Group::Owner {
   void keep_time(int group);
   void leave_behind(int group, Blame blame);
   void count_arrival();
+  void start(int group);
   void stop(int group);
   void settle(ItemOutcome outcome);
   void advance();
@@ -92,7 +95,7 @@ class Dispatcher final : private Group::Owner {
   const Rules& rules_;
   Effects& effects_;
   Owner& owner_;
-  std::vector<Seat> seats_;
+  std::map<int, Seat> seats_;  // By group.
   std::optional<ItemQueue> queue_;
   std::vector<std::string> matches_;  // Of a glob.
   std::deque<int> idle_;              // The groups at Barrier::Next.

@@ -25,7 +25,8 @@ Rules rules_of(const Spec& spec, std::map<int, int> oom_items) {
           .items = spec.items,
           .backoff_limit = spec.backoff_limit,
           .has_own_modules = has_item(spec.module),
-          .oom_items = std::move(oom_items)};
+          .oom_items = std::move(oom_items),
+          .has_client = !spec.client.empty()};
 }
 
 Group::Group(const Rules& rules, int index, Effects& effects, Owner& owner)

@@ -21,6 +21,7 @@ struct Rules {
   int backoff_limit = 0;         // Of each item.
   bool has_own_modules = false;  // Each item has one.
   std::map<int, int> oom_items;  // As in the status.
+  bool has_client = false;
 };
 
 Rules rules_of(const Spec& spec, std::map<int, int> oom_items = {});
@@ -88,7 +89,7 @@ class Group {
   bool awaits(int pod_index) const { return gathering_.awaits(pod_index - pods_.first); }
 
  private:
-  int pod_of(int rank) const { return pod_of_rank(rules_.layout, index_ * size_ + rank); }
+  int pod_of(int rank) const { return pod_of_rank(rules_.layout, first_ + rank); }
   void send(PodRange pods, GroupOrder order);
   void share_entries();
   void on_all_arrived(Arrive all);
@@ -96,7 +97,8 @@ class Group {
 
   const Rules& rules_;
   const int index_;
-  const int size_ = group_size(rules_.layout);
+  const int first_ = ranks_of_group(rules_.layout, index_).first;
+  const int size_ = ranks_of_group(rules_.layout, index_).count;
   const PodRange pods_{pod_of(0), pod_of(size_ - 1) - pod_of(0) + 1};
   Effects& effects_;
   Owner& owner_;

@@ -236,10 +236,31 @@ struct End {
   std::optional<Failure> failure;
 };
 
+// A client's order about one of its groups. Any may be started that is new or has ended.
+struct FromClient {
+  int group = 0;
+  bool is_start = false;  // Or else it is to stop.
+};
+
+struct GroupMet {
+  int group = 0;
+};
+
+// All of its ranks have exited.
+struct GroupEnded {
+  int group = 0;
+  Failure failure;
+};
+
+// What a client's rank has written, with its label.
+struct Output {
+  std::string text;
+};
+
 // The zygote forks a child, which gets the descriptors that come with this.
 struct Spawn {
   enum class Role : uint8_t {
-    Rank,  // Its link, its PMI socket, its log pipe, and a socket to its uploader if it has one.
+    Rank,      // Its link, its PMI socket, its log pipe, and a socket to its uploader or client.
     Uploader,  // Its link, and a socket to its rank.
     Recorder,  // Its link.
     Cleanup,   // Its link.
@@ -279,6 +300,9 @@ using GroupOrder = std::variant<Entries, Release, Turn, Accusation, Stop, Start>
 using RecorderNews = std::variant<Matches, Recollection, Recorded, ReportStaged, Summary, Failed>;
 using ToRecorder = std::variant<Proceed, Outcomes>;
 
+// The coordinator and a client, through pod 0.
+using ToClient = std::variant<GroupMet, GroupEnded, Output>;
+
 // An uploader or the recorder, and its supervisor, which passes the news on.
 template <typename News>
 using FromHelper = std::variant<Staging, Finished, News>;
@@ -294,8 +318,9 @@ struct ToGroup {
   GroupOrder order;
 };
 
-using FromPod = std::variant<Beat, Staging, Leaving, Failed, Lines, FromGroup, RecorderNews>;
-using ToPod = std::variant<Beat, Staging, End, ToGroup, ToRecorder>;
+using FromPod = std::variant<Beat, Staging, Leaving, Failed, Lines, FromGroup, RecorderNews,
+                             FromClient, Output>;
+using ToPod = std::variant<Beat, Staging, End, ToGroup, ToRecorder, ToClient>;
 
 // A supervisor and its zygote, and its cleanup process.
 using ToZygote = std::variant<Spawn, Kill>;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -50,16 +51,26 @@ struct SessionSpec {
   DeviceKind device = DeviceKind::Cpu;
   std::string runtime;  // Empty for a command.
   bool has_items = false;
+  bool has_client = false;
   int backoff_limit = 0;
   std::chrono::seconds start_deadline{};
 
   bool is_command() const { return runtime.empty(); }
 };
 
-SessionSpec session_spec(const Setup& setup);
+// With a placement, the mesh is that of its group.
+SessionSpec session_spec(const Setup& setup, const std::optional<Placement>& placement = {});
 
-// Where one of the pod's ranks stands. `rank` is among all of the job's.
-Placement place(Layout layout, const Pod& pod, int rank, int attempt);
+// Where one of the pod's ranks stands. `rank` is among all of the job's. Only a client's
+// groups need naming.
+Placement place(Layout layout, const Pod& pod, int rank, int attempt,
+                std::optional<int> group = {});
+
+// The rank of the job that is rank 0 of the placement's group.
+int first_rank(const Placement& placement);
+
+// The supervisor of a client's job starts with a socket here (supervisor/client_link.h).
+inline constexpr int kClientFd = 5;
 
 // The descriptors that a zygote starts with.
 inline constexpr int kZygoteLinkFd = 3;   // A SOCK_SEQPACKET socket.

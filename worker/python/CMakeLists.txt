@@ -12,10 +12,16 @@ foreach(source copy IN ZIP_LISTS sources copies)
 endforeach()
 add_custom_target(python_package ALL DEPENDS ${copies})
 
+# A rank serves a client with this cloudpickle if its image has none.
+file(COPY ${RANKRUN_WHEELS}/cloudpickle DESTINATION ${RANKRUN_PYTHON_FOLDER}/spare
+  PATTERN __pycache__ EXCLUDE)
+file(GLOB licence ${RANKRUN_WHEELS}/cloudpickle-*.dist-info/licenses/LICENSE)
+file(COPY ${licence} DESTINATION ${RANKRUN_PYTHON_FOLDER}/spare/cloudpickle)
+
 find_package(nanobind CONFIG REQUIRED PATHS ${RANKRUN_WHEELS}/nanobind/cmake)
 # With a domain of its own, it shares no state with the nanobind inside JAX or IREE.
 nanobind_add_module(_native STABLE_ABI NB_DOMAIN rankrun NB_SUPPRESS_WARNINGS
-  arrays.cc context.cc native.cc)
+  arrays.cc calls.cc context.cc native.cc)
 target_compile_options(nanobind-static-abi3 PRIVATE -Wno-shadow)
 target_include_directories(_native SYSTEM PRIVATE ${RANKRUN_WHEELS}/tvm_ffi/include)
 target_link_libraries(_native PRIVATE rankrun_zygote)
@@ -27,7 +33,8 @@ set(nanobind ${RANKRUN_WHEELS}/nanobind)
 foreach(minor 10 11)
   cmake_path(REPLACE_FILENAME CMAKE_PREFIX_PATH python-3${minor} OUTPUT_VARIABLE python)
   set(target _native_3${minor})
-  add_library(${target} MODULE arrays.cc context.cc native.cc ${nanobind}/src/nb_combined.cpp)
+  add_library(${target} MODULE arrays.cc calls.cc context.cc native.cc
+    ${nanobind}/src/nb_combined.cpp)
   target_include_directories(${target} SYSTEM PRIVATE ${python}/include/python3.${minor}
     ${nanobind}/include ${nanobind}/ext/robin_map/include ${RANKRUN_WHEELS}/tvm_ffi/include)
   target_compile_definitions(${target} PRIVATE NB_DOMAIN=rankrun NB_COMPACT_ASSERTIONS)

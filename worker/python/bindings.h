@@ -20,6 +20,7 @@ const runtime::RankContext& current_context();
 void set_context(const runtime::RankContext& context);
 
 void define_arrays(nb::module_& module);
+void define_calls(nb::module_& module);
 void define_context(nb::module_& module);
 
 }  // namespace rankrun::worker::python

@@ -109,6 +109,12 @@ class PythonRuntime final : public runtime::Runtime {
     });
   }
 
+  void serve(const Fd& client, const std::string& scratch,
+             const runtime::RankContext& context) override {
+    set_context(context);
+    in_python(Reason::SystemError, [&] { host().attr("serve")(client.get(), scratch); });
+  }
+
  private:
   std::string name_;
 };
@@ -135,6 +141,7 @@ NB_MODULE(_native, module) {
   using namespace rankrun::worker::python;
   nb::register_exception_translator(translate);
   define_arrays(module);
+  define_calls(module);
   define_context(module);
   module.def("run_zygote", serve, Unlocked());
 }

@@ -46,7 +46,7 @@ void set_default(const char* name, const Value& value) {
 
 // The number of the rank's host, as seat() has them, among those of its world.
 int host_number(const SessionSpec& spec, const Placement& placement, const Device& device) {
-  const int pod = spec.pod.index - pod_of_rank(spec.layout, placement.group * placement.world_size);
+  const int pod = spec.pod.index - pod_of_rank(spec.layout, first_rank(placement));
   if (device.kind() == DeviceKind::Cpu) return pod;
   const int gpus = device.count();
   const int first =

@@ -116,8 +116,11 @@ class Module final : public Callee {
   }
 
   output::Samples time(const Benchmark& benchmark) override {
-    return time_function(*function_, std::exchange(arguments_, {}), benchmark, *context_);
+    const std::vector<Tensor> arguments = std::exchange(arguments_, {});
+    return time_call(function_->bind(arguments), arguments, benchmark, *context_);
   }
+
+  void serve(const Fd& client) override { runtime_.serve(client, rank_.scratch, *context_); }
 
   void set_returned(bool has_returned) override {
     world_->ledger().set_returned(has_returned);

@@ -77,6 +77,11 @@ void Session::serve(const Calls& calls, output::Committer& committer) {
   committer.end();
 }
 
+void Session::serve(const Fd& client) {
+  meet();
+  callee_->serve(client);
+}
+
 double Session::meet() {
   meters().enter(Stage::Meet);
   Stopwatch stopwatch;

@@ -46,6 +46,9 @@ class Callee {
 
   virtual output::Samples time(const Benchmark& /*benchmark*/) { return {}; }
 
+  // In place of all other stages after the meeting, for a client's job.
+  virtual void serve(const Fd& /*client*/) {}
+
   // Whether the function has returned for this call, and the ranks have not all committed yet.
   virtual void set_returned(bool /*has_returned*/) {}
 
@@ -71,6 +74,9 @@ class Session {
 
   // Meets the peers, and serves calls until there are no more.
   void serve(const Calls& calls, output::Committer& committer);
+
+  // The same for a client's calls, which come over the socket. It never returns.
+  void serve(const Fd& client);
 
   Device* device() const { return device_.get(); }
 

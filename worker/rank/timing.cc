@@ -36,9 +36,8 @@ double longest(double seconds, const runtime::RankContext& context) {
 
 }  // namespace
 
-output::Samples time_function(runtime::Function& function, const std::vector<Tensor>& arguments,
-                              const Benchmark& benchmark, const runtime::RankContext& context) {
-  const std::function<void()> call = function.bind(arguments);
+output::Samples time_call(const std::function<void()>& call, const std::vector<Tensor>& arguments,
+                          const Benchmark& benchmark, const runtime::RankContext& context) {
   call();
   const double least = benchmark.min_repeat_ms / 1000.0;
   output::Samples samples{.number = benchmark.number};

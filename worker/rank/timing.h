@@ -8,9 +8,9 @@
 
 namespace rankrun::worker::rank {
 
-// Times the function, after one call to warm up. Every rank calls this, and all make the same
-// number of calls, since the function may hold collectives. It may change the arguments.
-output::Samples time_function(runtime::Function& function, const std::vector<Tensor>& arguments,
-                              const Benchmark& benchmark, const runtime::RankContext& context);
+// Times a function that is bound to these arguments, after one call to warm up. Every rank calls
+// this, and all make the same number of calls, since the function may hold collectives.
+output::Samples time_call(const std::function<void()>& call, const std::vector<Tensor>& arguments,
+                          const Benchmark& benchmark, const runtime::RankContext& context);
 
 }  // namespace rankrun::worker::rank

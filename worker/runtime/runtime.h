@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "common/api/spec.h"
+#include "common/base/error.h"
+#include "common/base/fd.h"
 #include "data/tensor/mesh.h"
 #include "worker/collective/communicator.h"
 #include "worker/device/device.h"
@@ -91,6 +93,12 @@ class Runtime {
   // Throws BadModule or MissingRuntime; the caller adds the module's URI. With items, a rank may
   // load many programs, one after another.
   virtual std::unique_ptr<Function> load(const Program& program, const RankContext& context) = 0;
+
+  // Serves the calls of the client at the other end of the socket, until the rank is killed.
+  virtual void serve(const Fd& /*client*/, const std::string& /*scratch*/,
+                     const RankContext& /*context*/) {
+    throw Error(Reason::SystemError, "only a Python can serve a client");
+  }
 };
 
 // A runtime that needs no interpreter: a plugin that exports rankrun_load_function.

@@ -1,9 +1,9 @@
 find_package(prometheus-cpp REQUIRED)
 
 rankrun_library(supervisor
-  SOURCES attempt.cc ending.cc environment.cc exporter.cc log_forwarder.cc operator_line.cc
-    packages.cc pmi.cc pmix.cc pod_processes.cc rank_process.cc session.cc supervisor.cc
-    zygote_process.cc
+  SOURCES attempt.cc client_link.cc ending.cc environment.cc exporter.cc log_forwarder.cc
+    operator_line.cc packages.cc pmi.cc pmix.cc pod_processes.cc rank_process.cc session.cc
+    supervisor.cc zygote_process.cc
   PUBLIC rankrun_coordinator rankrun_link rankrun_rank
   PRIVATE prometheus-cpp::core ${CMAKE_DL_LIBS})
 set_target_properties(rankrun_supervisor PROPERTIES UNITY_BUILD_BATCH_SIZE 7)

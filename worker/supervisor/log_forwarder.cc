@@ -1,5 +1,7 @@
 #include "worker/supervisor/log_forwarder.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <climits>
 #include <tuple>
@@ -27,11 +29,11 @@ std::string without_styles(std::string text) {
 
 }  // namespace
 
-LogForwarder::LogForwarder(net::EventLoop& loop, Fd pipe, std::string_view label, int destination,
-                           std::string sign)
+LogForwarder::LogForwarder(net::EventLoop& loop, Fd pipe, std::string_view label,
+                           Destination destination, std::string sign)
     : loop_(loop),
       prefix_(fmt::format("[{}] ", label)),
-      destination_(destination),
+      destination_(std::move(destination)),
       sign_(std::move(sign)),
       pipe_(
           loop, std::move(pipe), [this](std::string_view& bytes) { read(bytes); },
@@ -60,7 +62,13 @@ void LogForwarder::show_unfinished() {
   drop_old_frames();
   const std::string frame = line_.substr(0, line_.find('\r'));
   if (frame.empty() || std::exchange(shown_, frame) == frame) return;
-  std::ignore = write_all(destination_, prefix_ + frame + '\n');
+  show(frame);
+}
+
+void LogForwarder::show(const std::string& text) const {
+  const std::string line = prefix_ + text + '\n';
+  if (destination_) return destination_(line);
+  std::ignore = write_all(STDERR_FILENO, line);
 }
 
 void LogForwarder::end_line() {
@@ -69,8 +77,7 @@ void LogForwarder::end_line() {
   is_timer_set_ = false;
   has_shown_sign_ |= !sign_.empty() && line_ == sign_;
   const std::string shown = std::exchange(shown_, {});
-  if (shown.empty() || shown != line_)
-    std::ignore = write_all(destination_, prefix_ + line_ + '\n');
+  if (shown.empty() || shown != line_) show(line_);
   drop_old_frames();
   tail_ += without_styles(line_.substr(0, line_.find('\r'))) + '\n';
   if (tail_.size() > 2 * kTailBytes) tail_.erase(0, tail_.size() - kTailBytes - 1);

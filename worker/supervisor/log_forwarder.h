@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -13,8 +14,10 @@ namespace rankrun::worker::supervisor {
 // from time to time.
 class LogForwarder {
  public:
-  // `sign` is a line to look out for.
-  LogForwarder(net::EventLoop& loop, Fd pipe, std::string_view label, int destination,
+  using Destination = std::function<void(const std::string& line)>;
+
+  // With no destination it is standard error. `sign` is a line to look out for.
+  LogForwarder(net::EventLoop& loop, Fd pipe, std::string_view label, Destination destination = {},
                std::string sign = "");
 
   // Forwards all that the process has written so far, a line that lacks its end too.
@@ -27,13 +30,14 @@ class LogForwarder {
 
  private:
   void read(std::string_view& bytes);
+  void show(const std::string& text) const;
   void end_line();
   void show_unfinished();
   void drop_old_frames();
 
   net::EventLoop& loop_;
   std::string prefix_;
-  int destination_;
+  Destination destination_;
   std::string sign_;
   bool has_shown_sign_ = false;
   std::string line_;  // Not yet ended.

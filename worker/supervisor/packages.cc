@@ -32,7 +32,7 @@ bool install_requirements(net::EventLoop& loop, Setup& setup,
   const Fd question = memory_file(json_text(request));
   const Fd answer = memory_file("");
   auto [output, its_output] = make_pipe();
-  LogForwarder log(loop, std::move(output), fmt::format("pod {}", setup.pod.index), STDERR_FILENO);
+  LogForwarder log(loop, std::move(output), fmt::format("pod {}", setup.pod.index));
   Process installer(
       {.arguments = {find_python(environment), library_folder() + "/python/rankrun_packages.py"},
        .environment = environment,

@@ -31,6 +31,7 @@ PodProcesses::PodProcesses(const Workplace& place, Sender to_coordinator,
         std::function<void(const RecorderNews&)>(to_coordinator_),
         [this](bool /*has_finished*/) { fail("the process that records the items is gone"); });
   }
+  if (spec.has_client) client_.emplace(place.loop, kClientFd, to_coordinator_);
   const auto [first, count] = ranks_of_pod(spec.layout, spec.pod.index);
   const int size = group_size(spec.layout);
   for (int group = first / size; group <= (first + count - 1) / size; ++group) start(group);
@@ -67,7 +68,8 @@ void PodProcesses::start(int group) {
     if (has_finished) return notice_end(group);
     fail("a process that uploads outputs is gone, perhaps for lack of memory");
   };
-  sessions_.try_emplace(group, place_, group, starts_[group]++, to_coordinator_, on_uploader_end);
+  sessions_.try_emplace(group, place_, group, starts_[group]++, to_coordinator_, on_uploader_end,
+                        client_ ? &*client_ : nullptr);
 }
 
 void PodProcesses::stop(int group) {

@@ -22,6 +22,7 @@ class PodProcesses {
   // From the coordinator.
   void take(const ToGroup& message);
   void take(const ToRecorder& message) { recorder_.value().send(message); }
+  void take(const ToClient& news) { client_.value().tell(news); }
   void take(const Staging& staging) { others_staging_.push_back(staging); }
 
   // All is published, so those that wait at their last barrier may end.
@@ -47,6 +48,7 @@ class PodProcesses {
   const Workplace place_;
   const Sender to_coordinator_;
   const Fd termination_file_;
+  std::optional<ClientLink> client_;
   std::map<int, Session> sessions_;                 // By group, as the next two are.
   std::map<int, net::EventLoop::Handle> stopping_;  // Each with its deadline.
   std::map<int, int> starts_;

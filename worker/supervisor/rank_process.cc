@@ -49,14 +49,18 @@ long oom_kills() {
 }  // namespace
 
 RankProcess::RankProcess(const Workplace& place, const Placement& placement, Peers& peers,
-                         const Fd& uploader)
+                         const Fd& socket)
     : spec_(place.spec), placement_(placement), peers_(peers), earlier_oom_kills_(oom_kills()) {
   auto [control, ranks_control] = net::socket_pair(SOCK_STREAM);
   auto [pmi, ranks_pmi] = net::socket_pair(SOCK_STREAM);
   auto [output, ranks_output] = make_pipe();
-  const std::string group = spec_.has_items ? fmt::format("group {}, ", placement.group) : "";
+  const std::string group = spec_.has_items || placement.group != 0
+                                ? fmt::format("group {}, ", index_of_group(placement.group))
+                                : "";
+  LogForwarder::Destination to_client;
+  if (spec_.has_client) to_client = [this](const std::string& line) { peers_.show(line); };
   output_.emplace(place.loop, std::move(output), fmt::format("{}rank {}", group, placement.rank),
-                  STDERR_FILENO, fmt::format("Component: {}", rank::kNoOpenMpi));
+                  to_client, fmt::format("Component: {}", rank::kNoOpenMpi));
 
   // A request that cannot be served fails the rank. A closed socket alone says nothing: the exit
   // status that follows it does.
@@ -78,7 +82,7 @@ RankProcess::RankProcess(const Workplace& place, const Placement& placement, Pee
   pmi_.emplace(place.loop, std::move(pmi),
                guarded([this](std::string_view& bytes) { read_pmi(bytes); }), ignore);
   std::vector descriptors{ranks_control.get(), ranks_pmi.get(), ranks_output.get()};
-  if (uploader) descriptors.push_back(uploader.get());
+  if (socket) descriptors.push_back(socket.get());
   place.zygote.order(Spawn{Spawn::Role::Rank, placement}, descriptors);
 }
 
@@ -141,7 +145,7 @@ void RankProcess::read_pmi(std::string_view& bytes) {
   const int size = placement_.world_size;
   const int per_host = spec_.pod.single_machine ? size : spec_.layout.ranks_per_pod;
   std::string reply =
-      serve_pmi(bytes.substr(0, end), size, per_host, *this, placement_.group * size % per_host);
+      serve_pmi(bytes.substr(0, end), size, per_host, *this, first_rank(placement_) % per_host);
   bytes.remove_prefix(end + 1);
   if (!reply.empty()) pmi_->send(std::move(reply));
 }

@@ -20,7 +20,9 @@ struct Workplace {
   int attempt;
 
   // `rank` is among all of the job's.
-  Placement place(int rank) const { return protocol::place(spec.layout, spec.pod, rank, attempt); }
+  Placement place(int rank, std::optional<int> group = {}) const {
+    return protocol::place(spec.layout, spec.pod, rank, attempt, group);
+  }
 };
 
 // The supervisor's end of one rank: its control socket, its PMI socket and its output.
@@ -36,6 +38,7 @@ class RankProcess final : private PmiHost {
     virtual void arrive(int local_rank, const Arrive& arrival) = 0;
     virtual void tell(const GroupNews& news) = 0;
     virtual void note(const Staging& staging) = 0;
+    virtual void show(const std::string& line) = 0;  // To the client.
     virtual bool expects_exits() const = 0;
     virtual void fail(Failure failure) = 0;
 
@@ -43,8 +46,8 @@ class RankProcess final : private PmiHost {
     virtual void on_idle() = 0;
   };
 
-  // Has the zygote start the rank. With items, `uploader` is a socket to the rank's uploader.
-  RankProcess(const Workplace& place, const Placement& placement, Peers& peers, const Fd& uploader);
+  // Has the zygote start the rank. `socket` leads to its uploader or client, if it has one.
+  RankProcess(const Workplace& place, const Placement& placement, Peers& peers, const Fd& socket);
 
   // Lets the rank go on from the barrier at which it waits.
   void release(const ToRank& message);

@@ -22,7 +22,7 @@ void Helper::start(const Workplace& place, const Spawn& order, const Fd& socket,
 }
 
 Session::Session(const Workplace& place, int group, int earlier, Sender to_coordinator,
-                 const std::function<void(bool)>& on_uploader_end)
+                 const std::function<void(bool)>& on_uploader_end, const ClientLink* client)
     : spec_(place.spec),
       group_(group),
       store_name_(fmt::format("{}-{}-{}-{}", spec_.job_uid, place.attempt, group, earlier)),
@@ -32,7 +32,7 @@ Session::Session(const Workplace& place, int group, int earlier, Sender to_coord
     pmix_.emplace(place.loop, spec_, group, store_name_, static_cast<PmixGroup::Host&>(*this));
   }
   for (int index = 0; index < range_.count; ++index) {
-    const Placement placement = place.place(range_.first + index);
+    const Placement placement = place.place(range_.first + index, group);
     if (pmix_) store_[rank::pmix_key(placement.rank)] = encode(pmix_->variables(placement.rank));
     if (spec_.has_items) {
       Fd uploaders_end;
@@ -44,8 +44,9 @@ Session::Session(const Workplace& place, int group, int earlier, Sender to_coord
       uploaders_.emplace_back(place, Spawn{Spawn::Role::Uploader, placement}, uploaders_end,
                               pass_on, on_uploader_end);
     }
+    const Fd to_client = client == nullptr ? Fd() : client->attach(placement);
     ranks_.emplace_back(place, placement, static_cast<RankProcess::Peers&>(*this),
-                        to_uploaders_[index]);
+                        to_client ? to_client : to_uploaders_[index]);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "worker/protocol/link.h"
+#include "worker/supervisor/client_link.h"
 #include "worker/supervisor/pmix.h"
 #include "worker/supervisor/rank_process.h"
 
@@ -58,9 +59,9 @@ class Helper {
 class Session final : private RankProcess::Peers, private PmixGroup::Host {
  public:
   // Starts them. The group has had `earlier` sessions in this attempt. `on_uploader_end` is as for
-  // a Helper.
+  // a Helper. `client` is null unless the job has one.
   Session(const Workplace& place, int group, int earlier, Sender to_coordinator,
-          const std::function<void(bool)>& on_uploader_end);
+          const std::function<void(bool)>& on_uploader_end, const ClientLink* client);
   ~Session() override;
 
   // From the coordinator.
@@ -94,6 +95,7 @@ class Session final : private RankProcess::Peers, private PmixGroup::Host {
   void arrive(int local_rank, const Arrive& arrival) override;
   void tell(const GroupNews& news) override { to_coordinator_(FromGroup{group_, news}); }
   void note(const Staging& staging) override;
+  void show(const std::string& line) override { to_coordinator_(Output{line}); }
   bool expects_exits() const override { return expects_exits_; }
   void fail(Failure failure) override;
   void on_idle() override;
@@ -104,7 +106,7 @@ class Session final : private RankProcess::Peers, private PmixGroup::Host {
   void on_fence(const std::string& data) override;
 
   RankProcess& process_of(int rank) {
-    return ranks_.at(rank - range_.first % group_size(spec_.layout));
+    return ranks_.at(rank - range_.first % ranks_of_group(spec_.layout, group_).count);
   }
 
   const SessionSpec& spec_;

@@ -42,7 +42,7 @@ ZygoteProcess::ZygoteProcess(net::EventLoop& loop, const Setup& setup, const Pod
 ZygoteProcess::ZygoteProcess(net::EventLoop& loop, const Setup& setup, int meters_file,
                              std::pair<Fd, Fd> channel, std::pair<Fd, Fd> output)
     : channel_(std::move(channel.first)),
-      output_(loop, std::move(output.first), fmt::format("pod {}", setup.pod.index), STDERR_FILENO),
+      output_(loop, std::move(output.first), fmt::format("pod {}", setup.pod.index)),
       process_(zygote_options(
           setup, {channel.second.get(), memory_file(encode_setup(setup)).get(), meters_file},
           output.second.get())),

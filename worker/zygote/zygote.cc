@@ -29,7 +29,8 @@ void preload(const Setup& setup, runtime::Runtime& runtime) try {
   const Spec& spec = setup.job.spec;
   const Placement first = place(spec, setup.pod, ranks_of_pod(spec, setup.pod.index).first, 1);
   if (spec.command.empty()) {
-    runtime.preload(spec.runtime, spec.device);  // First, since it may bring an NCCL of its own.
+    // First, since it may bring an NCCL of its own.
+    runtime.preload(spec.client.empty() ? spec.runtime : "serve", spec.device);
     collective::preload_transport(spec.device, first);
   } else if (spec.device == DeviceKind::Cuda) {
     collective::configure_nccl(first);
@@ -50,17 +51,19 @@ void preload(const Setup& setup, runtime::Runtime& runtime) try {
 // One rank's life. It returns only when its session has ended well. A rank that fails tells its
 // supervisor and waits to be killed, with its connections open so that no peer fails in its wake.
 void run_rank(const Setup& setup, const Placement& placement, runtime::Runtime& runtime, Fd socket,
-              int pmi_fd, Fd uploader) {
+              int pmi_fd, Fd uploader_or_client) {
   // Never destroyed: the process ends at once, and unloading user code could only go wrong.
   static auto* const link = new RankLink(std::move(socket));
-  static const auto* const spec = new SessionSpec(session_spec(setup));
+  static const auto* const spec = new SessionSpec(session_spec(setup, placement));
   static rank::Session* session = nullptr;
   static output::Committer* committer = nullptr;
   try {
     session = new rank::Session(*spec, placement, runtime, *link, pmi_fd);
-    committer = (spec->has_items ? output::item_committer(placement, *link, std::move(uploader))
-                                 : output::job_committer(setup, placement, *link))
-                    .release();
+    if (spec->has_client) return session->serve(uploader_or_client);
+    committer =
+        (spec->has_items ? output::item_committer(placement, *link, std::move(uploader_or_client))
+                         : output::job_committer(setup, placement, *link))
+            .release();
     static auto* const fingerprints = new output::Fingerprints(setup);
     const auto make_call = [&](const std::optional<std::string>& item) {
       rank::Call call = rank::make_call(setup, placement, item);
@@ -223,7 +226,7 @@ class Zygote {
   // An uploader counts with its rank, and the recorder with rank 0.
   Meters& meters_of(const Spawn& order) const {
     const Placement& place = order.placement;
-    return meters_.ranks()[place.group * place.world_size + place.rank - ranks_.first];
+    return meters_.ranks()[first_rank(place) + place.rank - ranks_.first];
   }
 
   static Setup read_setup() {

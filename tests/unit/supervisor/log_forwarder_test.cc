@@ -15,13 +15,14 @@ class LogForwarderTest : public testing::Test {
   std::string forward(const std::string& output) {
     EXPECT_TRUE(write_all(pipe.second.get(), output));
     forwarder.flush();
-    return read_file(fmt::format("/proc/self/fd/{}", log.get()), 1 << 20);
+    return log;
   }
 
   net::EventLoop loop;
   std::pair<Fd, Fd> pipe = net::socket_pair(SOCK_STREAM);
-  Fd log = memory_file("");
-  LogForwarder forwarder{loop, std::move(pipe.first), "rank 7", log.get()};
+  std::string log;
+  LogForwarder forwarder{loop, std::move(pipe.first), "rank 7",
+                         [this](const std::string& line) { log += line; }};
 };
 
 TEST_F(LogForwarderTest, PrefixesEveryLineAndLosesNoEnding) {

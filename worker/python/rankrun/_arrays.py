@@ -11,23 +11,11 @@ import numpy.typing as npt
 from rankrun import _native, _torch
 from rankrun._errors import Error, Reason
 from rankrun._native import DeviceArray
+from rankrun._tensors import numpy_dtype
 
 Array: TypeAlias = npt.NDArray[Any] | DeviceArray
 
 _DLPACK_CUDA = (2, 13)  # Device memory and managed memory.
-
-
-@functools.cache
-def numpy_dtype(name: str) -> np.dtype[Any]:
-    if not name.startswith(("bfloat", "float8")):
-        return np.dtype(name)
-    try:
-        import ml_dtypes
-    except ImportError as error:
-        message = f"NumPy needs the package ml_dtypes to hold {name}, but found: {error}"
-        raise Error(Reason.MISSING_RUNTIME, message) from error
-    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
-    return dtype
 
 
 @functools.cache

@@ -32,3 +32,24 @@ class Error(RuntimeError):
 
     def __str__(self) -> str:
         return self.message
+
+
+class RankError(Error):
+    """A call has failed on a pool's ranks. Its cause is the function's exception, if it raised one.
+
+    `reason` is one of a job's. `rank` is None if no single rank is at fault.
+    """
+
+    __module__ = "rankrun"
+
+    def __init__(
+        self, reason: str, message: str, rank: int | None = None, traceback: str = ""
+    ) -> None:
+        super().__init__(str(reason), message)
+        self.args = (self.reason, message, rank, traceback)
+        self.rank = rank
+        self.traceback = traceback
+
+    def __str__(self) -> str:
+        place = "" if self.rank is None else f"rank {self.rank}: "
+        return f"{place}{self.reason}: {self.message}\n{self.traceback}".rstrip()

@@ -21,11 +21,17 @@ LOST_PEER = re.compile(
 )
 
 
-def explain(error: BaseException, otherwise: str) -> tuple[str, str, int | None]:
-    """Logs the traceback, and returns the failure's reason, message and exit code."""
+def users_part(error: BaseException) -> traceback.TracebackException:
+    """The traceback without rankrun's own frames at its top."""
     report = traceback.TracebackException.from_exception(error)
     while report.stack and report.stack[0].filename.startswith(_PACKAGE):
         del report.stack[0]
+    return report
+
+
+def explain(error: BaseException, otherwise: str) -> tuple[str, str, int | None]:
+    """Logs the traceback, and returns the failure's reason, message and exit code."""
+    report = users_part(error)
     parts = list(report.format())
 
     if isinstance(error, Error) and not report.stack:  # No code of the user's was running.
@@ -33,7 +39,7 @@ def explain(error: BaseException, otherwise: str) -> tuple[str, str, int | None]
     with contextlib.suppress(OSError, ValueError):  # The function may have closed it.
         print(_printable("".join(parts)), end="", file=sys.__stderr__, flush=True)
 
-    reason, headline, exit_code = _summarise(error, otherwise)
+    reason, headline, exit_code = summarise(error, otherwise)
     headline = _clip(headline)
     trace = "".join(map(_clip, parts))
     if len(trace) > _MAX_TRACEBACK:
@@ -42,7 +48,7 @@ def explain(error: BaseException, otherwise: str) -> tuple[str, str, int | None]
     return reason, _printable(f"{headline}\n{trace.rstrip()}" if has_more else headline), exit_code
 
 
-def _summarise(error: BaseException, otherwise: str) -> tuple[str, str, int | None]:
+def summarise(error: BaseException, otherwise: str) -> tuple[str, str, int | None]:
     if isinstance(error, Error):
         return error.reason, error.message, None
     if isinstance(error, SystemExit):

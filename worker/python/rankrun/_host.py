@@ -18,7 +18,7 @@ from rankrun._failures import explain
 from rankrun._native import DeviceArray
 from rankrun._runtime import Function, Program
 
-__all__ = ["bind", "call", "explain", "load", "preload"]
+__all__ = ["bind", "call", "explain", "load", "preload", "serve"]
 
 
 def preload(runtime: str, device: str) -> None:
@@ -95,6 +95,12 @@ def call(loaded: Loaded, arguments: list[DeviceArray]) -> tuple[list[DeviceArray
         except Error as error:
             raise Error(error.reason, f"result {index}: {error}") from None
     return tensors, False
+
+
+def serve(descriptor: int, scratch: str) -> None:
+    """A client's calls, which come over this socket."""
+    _become_rank()
+    importlib.import_module("rankrun._serve").serve(descriptor, scratch)
 
 
 def bind(loaded: Loaded, arguments: list[DeviceArray]) -> Callable[[], object]:

@@ -64,6 +64,8 @@ class Reader {
 };
 
 void load_from_lib(const char* name, std::string_view what) {
+  // A client's rank may have the one of its Python's TVM, and a process can have only one.
+  if (::dlopen(name, RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD) != nullptr) return;
   const std::string path = fmt::format("{}/{}", library_folder(), name);
   if (::dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr) return;
   throw Error(Reason::MissingRuntime,

@@ -6,9 +6,9 @@ import iree.runtime as rt
 import numpy as np
 import numpy.typing as npt
 
-from rankrun._arrays import numpy_dtype
 from rankrun._mlir import FLOAT8_NAMES
 from rankrun._runtime import Error, Reason
+from rankrun._tensors import numpy_dtype
 
 ALIGNMENT = 64
 ELEMENT_TYPES = {

@@ -8,11 +8,12 @@ import iree.runtime as rt
 import numpy as np
 import numpy.typing as npt
 
-from rankrun._arrays import as_numpy, as_scalar, numpy_dtype
+from rankrun._arrays import as_numpy, as_scalar
 from rankrun._iree.failures import explain
 from rankrun._iree.imports import Imports
 from rankrun._iree.signature import Type, has_fences, read_signature
 from rankrun._runtime import Error, Function, Reason
+from rankrun._tensors import numpy_dtype
 
 
 class IreeFunction(Function):

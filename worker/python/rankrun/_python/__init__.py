@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any
 
-from rankrun._arrays import numpy_dtype
 from rankrun._python import ending, mpi
 from rankrun._python.results import Yielded, encode, settle
 from rankrun._python.source import find_function, import_source
 from rankrun._runtime import Error, Function, Program, Reason
+from rankrun._tensors import numpy_dtype
 
 
 def preload(device: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.dlpack
 import numpy as np
+from jax._src import xla_bridge
 from jaxlib.xla_client import XlaComputation
 
 from rankrun._arrays import as_numpy, as_scalar
@@ -23,9 +24,12 @@ _PIECES = "; a shard holds the rank's own piece of a sharded argument, and the w
 
 
 class XlaFunction(Function):
+    """64-bit types are on for the module alone: a client's Python may share the process."""
+
+    @jax.enable_x64(True)
     def __init__(self, program: Program) -> None:
-        jax.config.update("jax_enable_x64", True)
-        jax.config.update("jax_num_cpu_devices", 1)
+        if not xla_bridge.backends_are_initialized():
+            jax.config.update("jax_num_cpu_devices", 1)
         self._name = program.function
         self._module = _read(program)
         if self._module.device_count > 1:
@@ -39,10 +43,12 @@ class XlaFunction(Function):
         if all(parameter.is_static for parameter in self._parameters):
             self._compile(None)
 
+    @jax.enable_x64(True)
     def call(self, arguments: list[Any]) -> Sequence[object]:
         results = self.bind(arguments)()
         return [np.asarray(each) for each in results] if context().device == "cpu" else results
 
+    @jax.enable_x64(True)
     def bind(self, arguments: list[Any]) -> Callable[[], list[jax.Array]]:
         arguments = [self._as_array(*each) for each in enumerate(arguments)]
         found = [TensorType(str(each.dtype), tuple(each.shape)) for each in arguments]
