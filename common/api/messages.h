@@ -44,7 +44,7 @@ struct Location {
   int attempt = 0;
   std::string coordinator;
   std::string ticket;                // pod_ticket() of the caller.
-  std::string attempt_key;           // For pod 0 alone, which checks tickets with it.
+  std::string attempt_key;           // For pod 0 alone, which derives tickets from it.
   std::map<int, int> oom_items;      // For pod 0 alone, as in the status.
   std::optional<Failure> failure;    // With Stop, if the job has failed and no report says why.
   std::optional<Packages> packages;  // None if pod 0 is to resolve them.

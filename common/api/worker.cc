@@ -17,8 +17,8 @@ std::string attempt_key(std::string_view installation_key, std::string_view job_
   return hmac_sha256(installation_key, fmt::format("attempt\n{}\n{}", attempt, job_uid));
 }
 
-std::string pod_ticket(std::string_view attempt_key, int pod_index, std::string_view pod_uid) {
-  return hmac_sha256(attempt_key, fmt::format("ticket\n{}\n{}", pod_index, pod_uid));
+std::string pod_ticket(std::string_view attempt_key, int pod_index) {
+  return hmac_sha256(attempt_key, fmt::format("ticket\n{}", pod_index));
 }
 
 void to_json(Json& json, const RankView& view) {

@@ -8,19 +8,21 @@
 
 namespace rankrun::inline api {
 
-// Raised with any change to the messages between pods that an older worker would misread.
-inline constexpr int kProtocol = 3;
+// Raised with any change to the messages between pods, or with the operator, that an older worker
+// would misread. The operator replaces the pods of any other protocol.
+inline constexpr int kProtocol = 4;
 
 // Every secret derives from the installation key, so the operator stores none for a job.
 
-// Shared by all of a job's pods. It signs their requests and never crosses the network.
+// Shared by all of a job's pods. It is the key of their TLS with the operator.
 std::string job_token(std::string_view installation_key, std::string_view job_uid);
 
 // Known to the operator and to one attempt's coordinator.
 std::string attempt_key(std::string_view installation_key, std::string_view job_uid, int attempt);
 
-// The operator's word that this pod holds this index in the attempt. A superseded pod gets none.
-std::string pod_ticket(std::string_view attempt_key, int pod_index, std::string_view pod_uid);
+// The key of a pod's TLS with the coordinator. The operator gives it only to the pod that holds
+// this index in the attempt, and a pod is replaced only between attempts.
+std::string pod_ticket(std::string_view attempt_key, int pod_index);
 
 // Where a supervisor serves {"ranks": [RankView, ...]}. A worker that ends leaves the same key in
 // its termination message.

@@ -1,6 +1,5 @@
 #include "common/base/crypto.h"
 
-#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
@@ -50,10 +49,6 @@ std::string random_hex(size_t bytes) {
   std::vector<unsigned char> random(bytes);
   checked(TEMP_FAILURE_RETRY(::getrandom(random.data(), bytes, 0)), "get random bytes");
   return hex(random);
-}
-
-bool same_secret(std::string_view left, std::string_view right) {
-  return left.size() == right.size() && CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;
 }
 
 }  // namespace rankrun::inline base

@@ -1,1 +1,1 @@
-rankrun_library(link SOURCES link.cc PUBLIC rankrun_api rankrun_net)
+rankrun_library(link SOURCES link.cc PUBLIC rankrun_api rankrun_tls)

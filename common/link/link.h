@@ -5,19 +5,16 @@
 #include "common/api/messages.h"
 #include "common/net/http.h"
 
-// The signed requests between supervisors and the operator.
+// The requests between supervisors and the operator. They use TLS, with the job's UID as the
+// identity and its token as the key.
 namespace rankrun::link {
 
 inline constexpr const char* kLocatePath = "/v1/locate";
 inline constexpr const char* kProgressPath = "/v1/progress";
 inline constexpr size_t kMaxRequestBytes = 64 << 10;
 
-// A request about the job with this UID and token.
-net::Request signed_request(std::string path, std::string body, const std::string& job_uid,
-                            const std::string& token);
-
 // A supervisor's side. Each call is one short request on a connection of its own. It throws
-// AccessDenied if the signature is refused, and SystemError if there is no signed answer.
+// AccessDenied if the token is refused, and SystemError if there is no answer.
 class Client {
  public:
   // `endpoint` is "host:port".
@@ -28,13 +25,13 @@ class Client {
   Verdict advance(const Progress& progress) const;
 
  private:
-  Json ask(const char* path, const Caller& caller, Json body, const std::string& nonce) const;
+  Json ask(const char* path, const Caller& caller, const Json& body) const;
 
   std::string endpoint_;
   std::string token_;
 };
 
-// Answers supervisors. Called from several threads, and only for requests signed with the token of
+// Answers supervisors. Called from several threads, and only for callers that have the token of
 // the job that they name. An exception makes the supervisor ask again.
 class Handler {
  public:

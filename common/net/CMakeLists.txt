@@ -1,3 +1,9 @@
 rankrun_library(net
-  SOURCES connection.cc event_loop.cc http.cc socket.cc
+  SOURCES connection.cc event_loop.cc socket.cc
   PUBLIC rankrun_base)
+
+# Apart, so that a rank's interpreter keeps its own libssl.
+rankrun_library(tls
+  SOURCES http.cc tls.cc
+  PUBLIC rankrun_net
+  PRIVATE OpenSSL::SSL)

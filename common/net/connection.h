@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "common/base/fd.h"
+#include "common/net/cipher.h"
 #include "common/net/event_loop.h"
 
 namespace rankrun::net {
@@ -21,6 +22,11 @@ class Connection {
   using OnClose = std::function<void(const std::string& why)>;
 
   Connection(EventLoop& loop, Fd fd, Reader reader, OnClose on_close);
+
+  // An encrypted socket. Nothing is read or sent until both ends have proved themselves.
+  Connection(EventLoop& loop, Fd fd, std::unique_ptr<Cipher> cipher, Reader reader,
+             OnClose on_close);
+
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -31,6 +37,9 @@ class Connection {
 
   // Reads what has arrived, without waiting for the loop.
   void drain();
+
+  // Who the client of an encrypted socket has proved to be. Only for once the reader is called.
+  const std::string& identity() const;
 
  private:
   struct State;

@@ -1,5 +1,6 @@
 #include "common/net/http.h"
 
+#include <openssl/crypto.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -8,12 +9,13 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "common/base/error.h"
-#include "common/base/text.h"
 #include "common/net/socket.h"
 
+#define CPPHTTPLIB_EXPECT_100_THRESHOLD 0
 #define CPPHTTPLIB_HEADER_MAX_COUNT 32
 #include <httplib.h>
 
@@ -61,35 +63,40 @@ using namespace std::chrono_literals;
 
 using Patience = std::chrono::steady_clock::duration;
 
-constexpr Patience kRequestTime = 10s;
-constexpr Patience kResponseTime = 1s;
 constexpr size_t kMostHeadBytes =
     (CPPHTTPLIB_HEADER_MAX_COUNT + 1UZ) * CPPHTTPLIB_HEADER_MAX_LENGTH;
 constexpr int kMostConnections = 256;  // Any more wait in the kernel's queue.
 constexpr size_t kMostArriving = 128;  // Of those, the ones whose request is not whole yet.
 
-Headers headers_of(const httplib::Headers& all) {
-  Headers headers;
-  for (const auto& [name, value] : all) headers.emplace(lower(name), value);
-  return headers;
-}
-
 // A socket for IPv6 takes IPv4 too, but a kernel may be without IPv6.
 std::string every_address() { return Fd(::socket(AF_INET6, SOCK_STREAM, 0)) ? "::" : "0.0.0.0"; }
 
-// A socket with limits for the whole exchange. The library has them only for each read and write.
-class Caller final : public httplib::Stream {
+// For the whole exchange. The library has them only for each read and write.
+struct Allowance {
+  Patience to_read;
+  Patience to_write;
+  size_t bytes_to_read = SIZE_MAX;
+};
+
+// A socket with an allowance, encrypted if it has a cipher.
+class Exchange final : public httplib::Stream {
  public:
-  Caller(Fd socket, size_t most_bytes) : socket_(std::move(socket)), bytes_left_(most_bytes) {}
+  Exchange(int socket, Allowance allowance, Cipher* cipher)
+      : socket_(socket), left_(allowance), cipher_(cipher) {}
+
+  // Why the cipher has ended the exchange, if it has.
+  const std::optional<rankrun::Error>& fault() const { return fault_; }
+
+  // False if the peer has not proved itself.
+  bool shake_hands() {
+    bool is_open = send(cipher_->take_output());
+    while (is_open && !cipher_->is_ready()) is_open = receive() > 0;
+    return is_open;
+  }
 
   ssize_t read(char* into, size_t size) override {
-    if (unread_.empty()) {
-      if (bytes_left_ == 0 || !await(POLLIN, for_request_)) return -1;
-      const ssize_t count =
-          ::recv(socket(), block_.data(), std::min(block_.size(), bytes_left_), 0);
-      if (count <= 0) return count;
-      unread_ = {block_.data(), static_cast<size_t>(count)};
-      bytes_left_ -= count;
+    while (unread_.empty()) {
+      if (const ssize_t count = receive(); count <= 0) return count;
     }
     const size_t count = unread_.copy(into, size);
     unread_.remove_prefix(count);
@@ -97,7 +104,12 @@ class Caller final : public httplib::Stream {
   }
 
   ssize_t write(const char* bytes, size_t size) override {
-    return await(POLLOUT, for_response_) ? ::send(socket(), bytes, size, MSG_NOSIGNAL) : -1;
+    if (cipher_ != nullptr) {
+      if (!cipher_->is_ready()) return -1;
+      cipher_->encrypt({bytes, size});
+    }
+    const bool is_sent = cipher_ != nullptr ? send(cipher_->take_output()) : send({bytes, size});
+    return is_sent ? static_cast<ssize_t>(size) : -1;
   }
 
   bool is_readable() const override { return !unread_.empty(); }
@@ -105,10 +117,38 @@ class Caller final : public httplib::Stream {
   bool wait_writable() const override { return true; }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return socket_.get(); }
+  socket_t socket() const override { return socket_; }
   time_t duration() const override { return 0; }
 
  private:
+  // Replaces what is unread. Returns as recv() does.
+  ssize_t receive() {
+    if (fault_ || left_.bytes_to_read == 0 || !await(POLLIN, left_.to_read)) return -1;
+    const ssize_t count =
+        ::recv(socket_, block_.data(), std::min(block_.size(), left_.bytes_to_read), 0);
+    if (count <= 0) return count;
+    left_.bytes_to_read -= count;
+    unread_ = {block_.data(), static_cast<size_t>(count)};
+    if (cipher_ == nullptr) return count;
+    decrypted_.clear();
+    try {
+      cipher_->decrypt(unread_, decrypted_);
+    } catch (const rankrun::Error& error) {
+      fault_ = error;
+    }
+    unread_ = decrypted_;
+    return send(cipher_->take_output()) ? count : -1;
+  }
+
+  bool send(std::string_view bytes) {
+    while (!bytes.empty()) {
+      const ssize_t count = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+      if (count < 0 && (errno != EAGAIN || !await(POLLOUT, left_.to_write))) return false;
+      bytes.remove_prefix(std::max<ssize_t>(count, 0));
+    }
+    return true;
+  }
+
   bool await(short event, Patience& left) const {
     const auto start = std::chrono::steady_clock::now();
     pollfd watched{socket(), event};
@@ -118,25 +158,50 @@ class Caller final : public httplib::Stream {
     return is_ready;
   }
 
-  const Fd socket_;
-  size_t bytes_left_;
-  Patience for_request_ = kRequestTime;
-  Patience for_response_ = kResponseTime;
+  const int socket_;
+  Allowance left_;
+  Cipher* const cipher_;
+  std::optional<rankrun::Error> fault_;
   std::array<char, 4096> block_{};
+  std::string decrypted_;
   std::string_view unread_;
+};
+
+// For one request. The library's own TLS would load the host's authorities.
+class TlsClient final : public httplib::ClientImpl {
+ public:
+  TlsClient(const std::string& host, int port, const Credential& credential)
+      : ClientImpl(host, port), cipher_(tls_client(credential)) {}
+
+  const std::optional<Error>& fault() const { return fault_; }
+
+ private:
+  bool process_socket(const Socket& socket, std::chrono::steady_clock::time_point /*start*/,
+                      std::function<bool(httplib::Stream&)> ask) override {
+    Exchange exchange(socket.sock, {.to_read = 15s, .to_write = 5s}, cipher_.get());
+    const bool has_met = exchange.shake_hands();
+    if (has_met && ask(exchange)) return true;
+    fault_ = exchange.fault();
+    if (!fault_ && !has_met) fault_ = Error(Reason::SystemError, "the TLS handshake did not finish");
+    return false;
+  }
+
+  const std::unique_ptr<Cipher> cipher_;
+  std::optional<Error> fault_;
 };
 
 }  // namespace
 
-Response post(const std::string& endpoint, const Request& request) {
-  httplib::Client client("http://" + endpoint);
+Response post(const std::string& endpoint, const Credential& credential, const std::string& path,
+              const std::string& body) {
+  const auto [host, port] = split_endpoint(endpoint);
+  TlsClient client(host, std::stoi(port), credential);
   client.set_tcp_nodelay(true);
   client.set_connection_timeout(2s);
-  client.set_read_timeout(15s);
-  const httplib::Headers headers(request.headers.begin(), request.headers.end());
-  const auto result = client.Post(request.path, headers, request.body, "application/json");
-  if (!result) throw Error(Reason::SystemError, "{}", httplib::to_string(result.error()));
-  return {.status = result->status, .body = result->body, .headers = headers_of(result->headers)};
+  const auto result = client.Post(path, body, "application/json");
+  if (result) return {.status = result->status, .body = result->body};
+  throw client.fault().value_or(
+      Error(Reason::SystemError, "{}", httplib::to_string(result.error())));
 }
 
 // The library parses, routes and answers. Its own loop would end at the first connection that
@@ -144,17 +209,17 @@ Response post(const std::string& endpoint, const Request& request) {
 class HttpServer::Server final : private httplib::Server {
  public:
   Server(Listener listener, int threads, size_t max_body_bytes, const Routes& routes,
-         const Respond& respond)
+         const Respond& respond, KeyOf key_of)
       : listener_(std::move(listener)),
+        key_of_(std::move(key_of)),
         most_bytes_(kMostHeadBytes + max_body_bytes),
         turns_(threads) {
     set_payload_max_length(max_body_bytes);
     const auto answer = [this, respond](const httplib::Request& in, httplib::Response& out) {
       stop_reading();
       const Slots::Held turn(turns_);
-      const Response response = respond({in.path, in.body, headers_of(in.headers)});
+      const Response response = respond({in.path, in.body, /*identity=*/in.remote_addr});
       out.status = response.status;
-      out.headers.insert(response.headers.begin(), response.headers.end());
       out.set_content(response.body, response.content_type);
     };
     for (const std::string& path : routes.get) Get(path, answer);
@@ -191,22 +256,30 @@ class HttpServer::Server final : private httplib::Server {
     Fd socket = accept_from(listener_);
     if (!socket) return;
     std::thread([this, socket = std::move(socket),
-                 slot = std::make_unique<Slots::Held>(connections_)]() mutable {
-      serve(std::move(socket));
+                 slot = std::make_unique<Slots::Held>(connections_)] {
+      serve(socket);
+      OPENSSL_thread_stop();  // Once the slot is free, the process may shut OpenSSL down.
     }).detach();
   } catch (const std::exception&) {  // Descriptors or threads are short for now.
     std::this_thread::sleep_for(1ms);
   }
 
-  void serve(Fd socket) {
-    Caller caller(std::move(socket), most_bytes_);
+  void serve(const Fd& socket) {
     {
       const std::lock_guard lock(mutex_);
-      arriving_.emplace_back(std::this_thread::get_id(), caller.socket());
+      arriving_.emplace_back(std::this_thread::get_id(), socket.get());
       make_room();
     }
-    bool is_closed = false;
-    process_request(caller, "", 0, "", 0, /*close_connection=*/true, is_closed, nullptr);
+    try {
+      const std::unique_ptr<Cipher> cipher = key_of_ ? tls_server(key_of_) : nullptr;
+      Exchange exchange(socket.get(), {10s, 1s, most_bytes_}, cipher.get());
+      bool is_closed = false;
+      if (!cipher || exchange.shake_hands()) {
+        process_request(exchange, /*remote_addr=*/cipher ? cipher->identity() : "", 0, "", 0,
+                        /*close_connection=*/true, is_closed, nullptr);
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): memory is short for now.
+    }
     stop_reading();
   }
 
@@ -228,6 +301,7 @@ class HttpServer::Server final : private httplib::Server {
   using Arrival = std::pair<std::thread::id, socket_t>;
 
   const Listener listener_;
+  const KeyOf key_of_;
   const size_t most_bytes_;
   Slots connections_{kMostConnections};
   Slots turns_;
@@ -238,9 +312,9 @@ class HttpServer::Server final : private httplib::Server {
 };
 
 HttpServer::HttpServer(const std::string& address, int port, int threads, size_t max_body_bytes,
-                       const Routes& routes, const Respond& respond)
+                       const Routes& routes, const Respond& respond, KeyOf key_of)
     : server_(std::make_unique<Server>(listen_on(address.empty() ? every_address() : address, port),
-                                       threads, max_body_bytes, routes, respond)) {}
+                                       threads, max_body_bytes, routes, respond, std::move(key_of))) {}
 
 int HttpServer::port() const { return server_->port(); }
 

@@ -1,34 +1,33 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-// Plain HTTP, with one request on each connection.
+#include "common/net/tls.h"
+
+// HTTP, with one request on each connection.
 namespace rankrun::net {
 
 inline constexpr const char* kMetricsType = "text/plain; version=0.0.4; charset=utf-8";
 
-// Names are in lower case.
-using Headers = std::map<std::string, std::string>;
-
 struct Request {
   std::string path;
   std::string body;
-  Headers headers;
+  std::string identity;  // Under TLS: who the caller has proved to be.
 };
 
 struct Response {
   int status = 0;
   std::string body;
   std::string content_type = "text/plain";
-  Headers headers;
 };
 
-// Posts JSON to "host:port". Throws SystemError, with only the cause, if no response comes.
-Response post(const std::string& endpoint, const Request& request);
+// Posts JSON to "host:port" under TLS. Throws AccessDenied if the key is refused, and SystemError,
+// with only the cause, if no response comes.
+Response post(const std::string& endpoint, const Credential& credential, const std::string& path,
+              const std::string& body);
 
 // The paths that a server answers, by method.
 struct Routes {
@@ -43,9 +42,10 @@ class HttpServer {
   using Respond = std::function<Response(const Request&)>;
 
   // Port 0 picks a free one, and an empty address stands for all, of IPv4 and IPv6. At most
-  // `threads` calls of `respond` run at once.
+  // `threads` calls of `respond` run at once. With `key_of` it speaks only TLS, and else only plain
+  // text.
   HttpServer(const std::string& address, int port, int threads, size_t max_body_bytes,
-             const Routes& routes, const Respond& respond);
+             const Routes& routes, const Respond& respond, KeyOf key_of = nullptr);
   ~HttpServer();
 
   int port() const;

@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -121,11 +122,16 @@ Fd accept_from(const Listener& listener) {
   return socket;
 }
 
-Fd connect_to(const std::string& endpoint) {
+std::pair<std::string, std::string> split_endpoint(const std::string& endpoint) {
   const size_t colon = endpoint.rfind(':');
   std::string host = endpoint.substr(0, colon);
   if (host.starts_with('[')) host = host.substr(1, host.size() - 2);
-  const Address remote = parse_address(host, endpoint.substr(colon + 1));
+  return {host, endpoint.substr(colon + 1)};
+}
+
+Fd connect_to(const std::string& endpoint) {
+  const auto [host, port] = split_endpoint(endpoint);
+  const Address remote = parse_address(host, port);
   Fd socket = tcp_socket(*remote);
   if (::connect(socket.get(), remote->ai_addr, remote->ai_addrlen) < 0 && errno != EINPROGRESS) {
     checked(-1, "connect to " + endpoint);

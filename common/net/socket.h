@@ -32,6 +32,9 @@ std::string interface_with(const std::string& address);
 // The next waiting connection, or no descriptor if there is none.
 Fd accept_from(const Listener& listener);
 
+// The host and the port of "host:port" or "[host]:port".
+std::pair<std::string, std::string> split_endpoint(const std::string& endpoint);
+
 // Starts to connect and returns at once. A failure shows as an error on the first read.
 Fd connect_to(const std::string& endpoint);
 

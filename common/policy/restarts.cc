@@ -89,6 +89,15 @@ void lose_pods(Status& status, const Spec& spec, std::span<const int> indices, F
   for (const int index : indices) replace_pod(status, index);
 }
 
+void change_release(Status& status, const Spec& spec, Time now) {
+  end_attempt(status, spec,
+              {Reason::Disruption, "the pods are of a release that the operator cannot talk with"},
+              now);
+  if (!is_active(status)) return;
+  --status.attempt;  // Both steps begin the next one.
+  renew_pods(status);
+}
+
 bool charge_items(Status& status, const Spec& spec, std::span<const int> items, Failure& failure) {
   const auto is_item = [&](int item) {
     return item >= 0 && item < (spec.items->glob.empty() ? spec.items->count : kMaxItems);

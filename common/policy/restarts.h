@@ -23,6 +23,9 @@ void end_attempt(Status& status, const Spec& spec, Failure failure, Time now);
 void lose_pods(Status& status, const Spec& spec, std::span<const int> indices, Failure failure,
                Time now);
 
+// The pods' workers are of a release that cannot talk with this one. All are replaced, uncounted.
+void change_release(Status& status, const Spec& spec, Time now);
+
 // A container was killed whole for memory while it ran these items. The one that ran alone, or that
 // was among such items before, is charged a try and named in `failure`. False if the status has no
 // room for them.

@@ -93,7 +93,7 @@ Location locate(Status& status, const Spec& spec, const LocateRequest& request,
   return {.verdict = Verdict::Proceed,
           .attempt = status.attempt,
           .coordinator = status.coordinator,
-          .ticket = pod_ticket(key, caller.pod_index, caller.pod_uid),
+          .ticket = pod_ticket(key, caller.pod_index),
           .attempt_key = caller.pod_index == 0 ? key : "",
           .oom_items = caller.pod_index == 0 ? status.oom_items : std::map<int, int>()};
 }

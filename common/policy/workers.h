@@ -6,8 +6,8 @@
 #include "common/api/spec.h"
 #include "common/api/status.h"
 
-// How supervisors are answered. The caller has checked that the request is signed and comes from
-// one of the job's current pods, and stores any change to `status` before it sends the answer.
+// How supervisors are answered. The caller has checked that the request comes from one of the job's
+// current pods, and stores any change to `status` before it sends the answer.
 namespace rankrun::policy {
 
 Location locate(Status& status, const Spec& spec, const LocateRequest& request,

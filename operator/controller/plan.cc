@@ -47,13 +47,17 @@ class Planner {
   void wake_at(Time time) { plan_.wake = std::min(time, plan_.wake.value_or(time)); }
 
   void tend_pods() {
+    // First, since such pods cannot say what has become of them.
+    if (std::ranges::any_of(present(current_pods()), &PodRecord::is_foreign)) {
+      policy::change_release(status_, spec_, now_);
+      if (!policy::is_active(status_)) return;
+    }
     if (const auto loss = lost_pods(present(current_pods()), spec_, status_, now_)) {
       lose(*loss);
       if (!policy::is_active(status_)) return;
     }
     if (status_.missing_pod) wake_at(status_.missing_pod->since + kLongestSilence);
     if (!status_.scheduled_time) follow_queue();
-    if (!status_.scheduled_time && would_mix_releases()) policy::renew_pods(status_);
 
     Pods current = current_pods();
     std::vector<int> missing;
@@ -89,12 +93,6 @@ class Planner {
     } else {
       policy::lose_pods(status_, spec_, loss.indices, loss.failure, now_);
     }
-  }
-
-  bool would_mix_releases() const {
-    const Pods current = current_pods();
-    return std::ranges::contains(current, nullptr) &&
-           std::ranges::any_of(present(current), &PodRecord::is_foreign);
   }
 
   bool is_grouped() const { return spec_.scheduling.scheduler || !status_.queue.empty(); }

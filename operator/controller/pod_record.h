@@ -27,7 +27,7 @@ struct PodRecord {
   bool deleting = false;
   bool finished = false;     // None of its containers runs, or ever will.
   bool is_overdue = false;   // The operator has told its kubelet to stop it.
-  bool is_foreign = false;   // Another release made it, whose workers cannot meet this one's.
+  bool is_foreign = false;   // Another release made it, whose workers speak another protocol.
   bool node_lost = false;    // Kubernetes has stopped hearing from its node.
   bool exited_well = false;  // The worker exited with 0.
   PodEnd end = PodEnd::None;

@@ -1,7 +1,6 @@
 """Jobs and pods as a user, the scheduler, the kubelet and a worker handle them."""
 
 import base64
-import hmac
 import json
 
 from support.apiserver import JOBS
@@ -152,13 +151,7 @@ class Pod:
             "podUid": self.meta["uid"],
         }
         text = json.dumps({"caller": caller, **body})
-        key = (token or self.job.secret()["token"]).encode()
-        headers = {
-            "Content-Type": "application/json",
-            "Rankrun-Job": self.job.uid,
-            "Rankrun-Signature": hmac.new(key, f"{path}\n{text}".encode(), "sha256").hexdigest(),
-        }
-        return operator.post(path, text, headers)
+        return operator.post(path, text, self.job.uid, token or self.job.secret()["token"])
 
     def _answer(self, operator, path, body):
         code, text = self.ask(operator, path, body)

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import subprocess
+from contextlib import closing
 from functools import cached_property
 
 from support import BUILD
@@ -72,10 +73,28 @@ class Replica:
         self.process.wait()
 
     def get(self, path):
-        return self._call("metricsPort", "GET", path)
+        link = http.client.HTTPConnection(*self.address("metricsPort"), timeout=PATIENCE_SECONDS)
+        with closing(link):
+            link.request("GET", path)
+            response = link.getresponse()
+            return response.status, response.read().decode()
 
-    def post(self, path, body, headers):
-        return self._call("workerPort", "POST", path, body, headers)
+    def post(self, path, body, job_uid, token, *flags):
+        """As a worker does. Python's own TLS has shared keys only from 3.13 on."""
+        command = ["openssl", "s_client", "-quiet", "-ignore_unexpected_eof", *flags]
+        command += ["-connect", "{}:{}".format(*self.address("workerPort"))]
+        command += ["-psk_identity", job_uid, "-psk", token.encode().hex()]
+        request = f"POST {path} HTTP/1.1\r\nContent-Length: {len(body.encode())}\r\n\r\n{body}"
+        done = subprocess.run(
+            command, input=request.encode(), capture_output=True, timeout=PATIENCE_SECONDS
+        )
+        if not done.stdout:
+            raise ConnectionError(done.stderr.decode())
+        head, _, text = done.stdout.decode().partition("\r\n\r\n")
+        return int(head.split()[1]), text
+
+    def address(self, port_name):
+        return "127.0.0.1", int(self._listening[port_name])
 
     def metric(self, series):
         """The value of a series written as /metrics writes it, or 0."""
@@ -85,13 +104,3 @@ class Replica:
     @cached_property
     def _listening(self):
         return self.wait_for_log("listening")
-
-    def _call(self, port_name, method, path, body=None, headers=None):
-        port = int(self._listening[port_name])
-        link = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS)
-        try:
-            link.request(method, path, body, headers or {})
-            response = link.getresponse()
-            return response.status, response.read().decode()
-        finally:
-            link.close()

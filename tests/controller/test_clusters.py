@@ -163,12 +163,18 @@ def test_a_failed_job_outlasts_its_ttl_until_its_pods_have_recorded_why(space, o
     wait_until(lambda: not job.exists())
 
 
-def test_a_replacement_never_joins_the_pods_of_another_release(space, operator):
-    job = space.submit(backoffLimit=1)
-    old = job.run(operator)
-    space.call("PATCH", old[0].path, {"metadata": {"annotations": {"rankrun.dev/protocol": None}}})
-    space.settle()
-    assert job.status()["phase"] == "Running"
-    old[1].exit(1)
-    wait_until(lambda: len({pod.name for pod in job.pods()} - {pod.name for pod in old}) == 2)
-    assert job.status()["failures"] == 1
+def test_a_job_that_runs_across_an_upgrade_restarts_uncounted(space, start):
+    earlier = start()
+    job = space.submit(backoffLimit=0)
+    old = job.run(earlier)
+    assert earlier.stop() == 0
+    for pod in old:
+        space.call("PATCH", pod.path, {"metadata": {"annotations": {"rankrun.dev/protocol": "3"}}})
+
+    operator = start()
+    assert job.reaches("Restarting")["failure"]["reason"] == "Disruption"
+    wait_until(lambda: {pod.name for pod in job.pods()}.isdisjoint(pod.name for pod in old))
+    new = job.run(operator)
+    for milestone in "Staged", "Succeeded":
+        assert new[0].advance(operator, milestone, attempt=2) == "Proceed"
+    assert job.reaches("Succeeded").get("failures", 0) == 0

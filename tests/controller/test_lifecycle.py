@@ -213,5 +213,6 @@ def test_a_jobs_token_is_useless_for_another(operator, space):
     pod = one.run(operator)[0]
     other.all_pods()
     failed = {"attempt": 1, "milestone": "Failed"}
-    assert pod.ask(operator, "/v1/progress", failed, token=other.secret()["token"])[0] == 403
+    with pytest.raises(ConnectionError, match="decrypt error"):
+        pod.ask(operator, "/v1/progress", failed, token=other.secret()["token"])
     assert one.status()["phase"] == "Running"

@@ -1,4 +1,4 @@
-// What reaches the coordinator: framing, the handshake and a pod's messages.
+// What reaches the coordinator: framing, the greeting and a pod's messages.
 
 #include "tests/fuzz/fuzz.h"
 #include "worker/coordinator/admission.h"
@@ -10,8 +10,9 @@ void rankrun::fuzz(std::string_view input) {
   constexpr int kRanks = 4;
   if (input.starts_with('H')) {
     const auto hello = std::get<Hello>(decode<FromStranger>(input.substr(1)));
-    check_hello(hello, {"uid", 1, kRanks, "token", "key"}, "nonce");
-    insist(false);  // The token cannot be guessed.
+    check_hello(hello, {kRanks, "key"}, "1");
+    insist(hello.member.pod_index == 1);
+    return;
   }
   Referee referee(kRanks, 1);
   while (const auto content = take_frame(input, kMaxHelloBytes)) {

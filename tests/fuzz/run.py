@@ -46,7 +46,7 @@ TEXTS = [
 SEEDS = {
     "manifest": [path.read_bytes() for path in sorted(EXAMPLES.rglob("*.yaml"))],
     "messages": [
-        b"H\0\2\0\0\0" + sized(b"uid") + struct.pack("<2i", 1, 0) + sized(*[b"word"] * 4),
+        b"H\0" + struct.pack("<2i", 4, 1) + sized(b"pod", b"node"),
         standing(0, b"a") + standing(1, b"b") + standing(2, b"a", b"c"),
         standing(0, b"a") + b"".join(standing(rank % 4) for rank in range(20)),
     ],

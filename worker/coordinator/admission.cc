@@ -1,47 +1,41 @@
 #include "worker/coordinator/admission.h"
 
+#include <charconv>
+
 #include "common/api/worker.h"
-#include "common/base/crypto.h"
 #include "common/net/socket.h"
 #include "worker/protocol/wire.h"
 
 namespace rankrun::worker::coordinator {
 
-Hello make_hello(const Member& member, const std::string& token, const std::string& ticket,
-                 const std::string& nonce) {
-  return {kProtocol, member, hmac_sha256(token + ticket, nonce + encode(member))};
+net::KeyOf tickets_of(const Admission& admission) {
+  return [key = admission.attempt_key](const std::string& identity) {
+    int pod_index = -1;
+    std::from_chars(identity.data(), identity.data() + identity.size(), pod_index);
+    return pod_ticket(key, pod_index);
+  };
 }
 
-Member check_hello(const Hello& hello, const Admission& admission, const std::string& nonce) {
+void check_hello(const Hello& hello, const Admission& admission, const std::string& identity) {
   if (hello.protocol != kProtocol) {
     throw Error(Reason::AccessDenied, "the pod speaks protocol {} and the coordinator {}",
                 hello.protocol, kProtocol);
   }
-  const Member& member = hello.member;
-  if (member.job_uid != admission.job_uid) {
-    throw Error(Reason::AccessDenied, "this coordinator belongs to another job");
+  const int index = hello.member.pod_index;
+  if (std::to_string(index) != identity || index < 0 || index >= admission.pod_count) {
+    throw Error(Reason::AccessDenied, "the ticket does not admit pod {}", index);
   }
-  if (member.attempt != admission.attempt) {
-    throw Error(Reason::AccessDenied, "this coordinator is not that of attempt {}", member.attempt);
-  }
-  const std::string ticket = pod_ticket(admission.attempt_key, member.pod_index, member.pod_uid);
-  const Hello expected = make_hello(member, admission.token, ticket, nonce);
-  if (!same_secret(hello.proof, expected.proof) || member.pod_index < 0 ||
-      member.pod_index >= admission.pod_count) {
-    throw Error(Reason::AccessDenied, "the token or the pod's ticket is wrong");
-  }
-  return member;
 }
 
-Client::Client(net::EventLoop& loop, const std::string& endpoint, Member member, std::string token,
+Client::Client(net::EventLoop& loop, const std::string& endpoint, const Member& member,
                std::string ticket, Callbacks callbacks)
-    : member_(std::move(member)),
-      token_(std::move(token)),
-      ticket_(std::move(ticket)),
-      callbacks_(std::move(callbacks)),
+    : callbacks_(std::move(callbacks)),
       connection_(
-          loop, net::connect_to(endpoint), [this](std::string_view& bytes) { receive(bytes); },
-          callbacks_.on_close) {}
+          loop, net::connect_to(endpoint),
+          net::tls_client({std::to_string(member.pod_index), std::move(ticket)}),
+          [this](std::string_view& bytes) { receive(bytes); }, callbacks_.on_close) {
+  connection_.send(frame<FromStranger>(Hello{kProtocol, member}));
+}
 
 void Client::receive(std::string_view& bytes) {
   silent_ticks_ = 0;
@@ -50,10 +44,6 @@ void Client::receive(std::string_view& bytes) {
   if (is_welcome_) return callbacks_.on_message(decode<ToPod>(*content));
   match(
       decode<ToStranger>(*content),
-      [this](const Challenge& challenge) {
-        connection_.send(
-            frame<FromStranger>(make_hello(member_, token_, ticket_, challenge.nonce)));
-      },
       [this](const Welcome&) {
         is_welcome_ = true;
         callbacks_.on_welcome();

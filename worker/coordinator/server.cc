@@ -1,7 +1,5 @@
 #include "worker/coordinator/server.h"
 
-#include "common/base/crypto.h"
-
 namespace rankrun::worker::coordinator {
 namespace {
 
@@ -27,10 +25,11 @@ Server::Server(net::EventLoop& loop, const net::Listener& listener, Rules rules,
 
 void Server::greet(Fd socket) {
   if (strangers_.size() >= by_pod_.size() + kSpareStrangers) strangers_.pop_front();
-  const auto peer = strangers_.insert(strangers_.end(), {.nonce = random_hex(16)});
+  const auto peer = strangers_.emplace(strangers_.end());
   peer->deadline = loop_.after(kHandshakeTime, [this, peer] { strangers_.erase(peer); });
   peer->connection = std::make_unique<net::Connection>(
-      loop_, std::move(socket), [this, peer](std::string_view& bytes) { read(peer, bytes); },
+      loop_, std::move(socket), net::tls_server(tickets_of(admission_)),
+      [this, peer](std::string_view& bytes) { read(peer, bytes); },
       [this, peer](const std::string& why) {
         if (peer->pod_index) {
           coordinator_.on_lost(*peer->pod_index, why);
@@ -38,7 +37,6 @@ void Server::greet(Fd socket) {
           strangers_.erase(peer);
         }
       });
-  peer->connection->send(frame<ToStranger>(Challenge{peer->nonce}));
 }
 
 void Server::read(Peers::iterator peer, std::string_view& bytes) {
@@ -52,9 +50,9 @@ void Server::read(Peers::iterator peer, std::string_view& bytes) {
 
 void Server::admit(Peers::iterator peer, const Hello& hello) {
   try {
-    const Member member = check_hello(hello, admission_, peer->nonce);
-    coordinator_.on_join(member);
-    peer->pod_index = member.pod_index;
+    check_hello(hello, admission_, peer->connection->identity());
+    coordinator_.on_join(hello.member);
+    peer->pod_index = hello.member.pod_index;
   } catch (const Error& error) {
     peer->connection->send(frame<ToStranger>(Refused{error.what()}));
     throw;

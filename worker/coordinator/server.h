@@ -29,7 +29,6 @@ class Server final : private Effects {
 
  private:
   struct Peer {
-    std::string nonce;
     std::optional<int> pod_index;  // Set by the handshake.
     std::unique_ptr<net::Connection> connection;
     net::EventLoop::Handle deadline;

@@ -58,7 +58,7 @@ class Attempt {
     line_.emplace(job_.loop, job_.client, pods);
     server_.emplace(
         job_.loop, *job_.listener, coordinator::rules_of(job.spec, location_.oom_items),
-        coordinator::Admission{job.uid, location_.attempt, pods, job_.token, location_.attempt_key},
+        coordinator::Admission{pods, location_.attempt_key},
         [this](Progress progress, std::function<void(Verdict)> on_answer) {
           progress.caller = job_.caller;
           progress.attempt = location_.attempt;
@@ -67,11 +67,10 @@ class Attempt {
   }
 
   void join() {
-    const coordinator::Member member{spec_.job_uid,       location_.attempt, pod_.index,
-                                     job_.caller.pod_uid, pod_.name,         pod_.node};
+    const coordinator::Member member{pod_.index, pod_.name, pod_.node};
     try {
       client_.emplace(
-          job_.loop, location_.coordinator, member, job_.token, location_.ticket,
+          job_.loop, location_.coordinator, member, location_.ticket,
           coordinator::Client::Callbacks{[this] { on_welcome(); },
                                          [this](const ToPod& message) { on_message(message); },
                                          [this](const std::string& why) { on_close(why); }});

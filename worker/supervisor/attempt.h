@@ -24,7 +24,6 @@ struct JobContext {
   net::EventLoop& loop;
   const Setup& setup;
   const Caller& caller;
-  const std::string& token;
   const link::Client& client;
   ZygoteProcess& zygote;
   const PodMeters& meters;

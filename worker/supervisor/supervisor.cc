@@ -59,7 +59,6 @@ class Supervisor::JobRun {
   JobRun(Supervisor& supervisor, Setup& setup, const std::string& token)
       : supervisor_(supervisor),
         setup_(setup),
-        token_(token),
         caller_{setup.job.name_space, setup.job.name, setup.job.uid, setup.pod.index, options_.uid},
         client_(options_.operator_endpoint, token),
         line_(loop_, client_, pod_count(setup_.job.spec)) {
@@ -76,7 +75,7 @@ class Supervisor::JobRun {
       record_end();
       return {};
     }
-    const JobContext context{loop_,    setup_,  caller_,   token_,    client_,
+    const JobContext context{loop_,    setup_,  caller_,   client_,
                              *zygote_, meters_, listener_, shutdown_, options_.failure_file};
     Outcome outcome;
     while (const std::optional<Location> location = locate()) {
@@ -205,7 +204,6 @@ class Supervisor::JobRun {
   net::EventLoop& loop_ = supervisor_.loop_;
   const Shutdown& shutdown_ = supervisor_.shutdown_;
   Setup& setup_;
-  const std::string& token_;
   const Caller caller_;
   const link::Client client_;
   const PodMeters meters_{ranks_of_pod(setup_.job.spec, setup_.pod.index).count};

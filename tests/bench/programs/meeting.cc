@@ -16,7 +16,6 @@
 namespace rankrun::worker::coordinator {
 namespace {
 
-constexpr const char* kJob = "job";
 constexpr const char* kSecret = "secret";
 
 struct Plan {
@@ -30,8 +29,7 @@ class Supervisor {
   Supervisor(net::EventLoop& loop, const net::Listener& listener, int index, Plan& plan)
       : index_(index),
         plan_(plan),
-        client_(loop, listener.endpoint, {.job_uid = kJob, .attempt = 1, .pod_index = index},
-                kSecret, pod_ticket(kSecret, index, ""),
+        client_(loop, listener.endpoint, {.pod_index = index}, pod_ticket(kSecret, index),
                 {[this] { arrive(); },
                  [this](const ToPod& message) { on(std::get<ToGroup>(message).order); },
                  [](const std::string& why) { throw Error(Reason::SystemError, "{}", why); }}) {}
@@ -88,7 +86,7 @@ void meet(int count, size_t value_bytes) {
   net::EventLoop server_loop;
   net::EventLoop client_loop;
   const net::Listener listener = net::listen_on("127.0.0.1");
-  const Server server(server_loop, listener, rules_of(spec), {kJob, 1, count, kSecret, kSecret},
+  const Server server(server_loop, listener, rules_of(spec), {count, kSecret},
                       {});
   std::deque<Supervisor> clients;
   const std::jthread coordinator([&](const std::stop_token& stop) {

@@ -17,12 +17,6 @@ TEST(Crypto, MatchesPublishedVectors) {
             "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
 }
 
-TEST(Crypto, ComparesWholeSecrets) {
-  EXPECT_TRUE(same_secret("abc", "abc"));
-  EXPECT_FALSE(same_secret("abc", "abd"));
-  EXPECT_FALSE(same_secret("", "abc"));
-}
-
 TEST(Reasons, EveryNameReadsBack) {
   for (int number = 0; number <= static_cast<int>(Reason::SystemError); ++number) {
     const auto reason = static_cast<Reason>(number);

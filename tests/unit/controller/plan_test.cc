@@ -48,6 +48,30 @@ TEST_F(PlanTest, APodMissingFromTheCacheIsLookedUpAndNeverMadeAgain) {
   EXPECT_EQ(pass().status.failure->reason, Reason::PodLost);
 }
 
+TEST_F(PlanTest, ThePodsOfAnotherReleaseAreAllReplacedUncounted) {
+  run();
+  status_.commit_granted = true;
+  pods_[0].is_foreign = true;
+  fail_pod(1, {Reason::PodLost, "it could not reach the operator"});
+  const Plan plan = pass();
+  EXPECT_THAT(plan.create, ElementsAre(0, 1, 2));
+  EXPECT_EQ(plan.remove.size(), 3);
+  EXPECT_EQ(status_.phase, Phase::Restarting);
+  EXPECT_EQ(status_.failure->reason, Reason::Disruption);
+  EXPECT_EQ(status_.failures, 0);
+  EXPECT_FALSE(status_.commit_granted);
+  EXPECT_EQ(pass().status.attempt, 2);  // While the old pods linger.
+}
+
+TEST_F(PlanTest, AnotherReleaseThatMayBePublishingOverHttpIsNotRunAgain) {
+  spec_.outputs = {"https://host/{rank}.npy"};
+  run();
+  status_.commit_granted = true;
+  pods_[0].is_foreign = true;
+  EXPECT_THAT(pass().create, IsEmpty());
+  EXPECT_EQ(status_.phase, Phase::Failed);
+}
+
 TEST_F(PlanTest, ARefusalIsWaitedOutUnlessItIsPermanent) {
   notes_.refusal = Refusal{.message = "exceeded quota: few", .retry_at = now_ + 5s};
   const Plan plan = pass();

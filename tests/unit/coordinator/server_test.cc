@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "common/api/worker.h"
+#include "tests/unit/link/relay.h"
 #include "worker/coordinator/server.h"
 
 namespace rankrun::worker::coordinator {
@@ -23,13 +24,15 @@ struct TestPod {
 // A coordinator of attempt 2, on loopback.
 class ServerTest : public testing::Test {
  protected:
-  static Member member(int index) { return {"uid", 2, index, fmt::format("pod-{}", index)}; }
-  static std::string ticket(int index) { return pod_ticket("key", index, member(index).pod_uid); }
+  static Member member(int index) { return {index, fmt::format("pod-name-{}", index)}; }
+  static std::string ticket(int index, std::string_view job_uid = "uid", int attempt = 2) {
+    return pod_ticket(attempt_key("key", job_uid, attempt), index);
+  }
 
-  TestPod& join(const Member& who, const std::string& token, const std::string& its_ticket) {
+  TestPod& join(const Member& who, const std::string& its_ticket) {
     TestPod& pod = pods.emplace_back();
     pod.client.emplace(
-        loop, listener.endpoint, who, token, its_ticket,
+        loop, endpoint, who, its_ticket,
         Client::Callbacks{[&pod] { pod.is_welcome = true; },
                           [&pod](const ToPod& message) { pod.received.push_back(message); },
                           [&pod](const std::string& why) { pod.closed = why; }});
@@ -37,20 +40,34 @@ class ServerTest : public testing::Test {
     return pod;
   }
 
+  // All that the coordinator says before it closes the connection.
+  std::string answer_to(std::unique_ptr<net::Cipher> cipher, std::string bytes) {
+    std::string answer;
+    bool is_closed = false;
+    net::Connection connection(
+        loop, net::connect_to(endpoint), std::move(cipher),
+        [&](std::string_view& part) { answer += std::exchange(part, {}); },
+        [&](const std::string&) { is_closed = true; });
+    connection.send(std::move(bytes));
+    EXPECT_TRUE(loop.run_until([&] { return is_closed; }, 5s));
+    return answer;
+  }
+
   net::EventLoop loop;
   net::Listener listener = net::listen_on("127.0.0.1");
+  std::string endpoint = listener.endpoint;
   std::vector<Progress> told;
   Server server{loop,
                 listener,
                 rules_of({.ranks = kPods}),
-                {"uid", 2, kPods, "token", "key"},
+                {kPods, attempt_key("key", "uid", 2)},
                 [this](Progress progress, const auto&) { told.push_back(std::move(progress)); }};
   std::deque<TestPod> pods;
 };
 
 TEST_F(ServerTest, EveryPodGetsEveryValue) {
   for (int i = 0; i < kPods; ++i) {
-    TestPod& pod = join(member(i), "token", ticket(i));
+    TestPod& pod = join(member(i), ticket(i));
     // Together more than a socket takes at once.
     pod.client->send(
         FromGroup{0, Put{std::to_string(i), std::string(100'000, static_cast<char>(i))}});
@@ -68,27 +85,63 @@ TEST_F(ServerTest, EveryPodGetsEveryValue) {
 }
 
 TEST_F(ServerTest, RefusesAllButTheAttemptsOwnPods) {
-  const char* wrong = "refused: the token or the pod's ticket is wrong";
-  EXPECT_EQ(join(member(1), "guess", ticket(1)).closed, wrong);
-  EXPECT_EQ(join(member(1), "token", ticket(2)).closed, wrong);
-  EXPECT_EQ(join({"uid", 2, 1, "superseded"}, "token", ticket(1)).closed, wrong);
-  EXPECT_EQ(join(member(kPods), "token", ticket(kPods)).closed, wrong);
-  EXPECT_EQ(join({"uid", 1, 1, "pod-1"}, "token", ticket(1)).closed,
-            "refused: this coordinator is not that of attempt 1");
-  EXPECT_EQ(join({"other", 2, 1, "pod-1"}, "token", ticket(1)).closed,
-            "refused: this coordinator belongs to another job");
+  const char* wrong = "the key is refused";
+  EXPECT_EQ(join(member(1), "guess").closed, wrong);
+  EXPECT_EQ(join(member(1), ticket(2)).closed, wrong);
+  EXPECT_EQ(join(member(1), ticket(1, "uid", 1)).closed, wrong);
+  EXPECT_EQ(join(member(1), ticket(1, "other")).closed, wrong);
+  EXPECT_EQ(join(member(kPods), ticket(kPods)).closed, "refused: the ticket does not admit pod 40");
 
-  EXPECT_TRUE(join(member(1), "token", ticket(1)).is_welcome);
-  EXPECT_EQ(join(member(1), "token", ticket(1)).closed, "refused: pod 1 has already joined");
+  const auto say_as_pod_2 = [&](const Hello& hello) {
+    return answer_to(net::tls_client({"2", ticket(2)}), frame<FromStranger>(hello));
+  };
+  EXPECT_TRUE(say_as_pod_2({kProtocol, member(1)}).contains("does not admit pod 1"));
+  EXPECT_TRUE(say_as_pod_2({kProtocol + 1, member(2)}).contains("speaks protocol"));
+
+  EXPECT_TRUE(join(member(1), ticket(1)).is_welcome);
+  EXPECT_EQ(join(member(1), ticket(1)).closed, "refused: pod 1 has already joined");
   EXPECT_TRUE(told.empty());
 }
 
-TEST(Handshake, AnAnswerCannotBeReplayed) {
-  const Member member{"uid", 1, 0, "pod", "name", "node"};
-  const Admission admission{"uid", 1, 1, "token", "key"};
-  const Hello hello = make_hello(member, "token", pod_ticket("key", 0, "pod"), "first");
-  EXPECT_EQ(check_hello(hello, admission, "first"), member);
-  EXPECT_THROW(check_hello(hello, admission, "second"), Error);
+TEST_F(ServerTest, APlainTextCallerIsRefused) {
+  const std::string answer = answer_to(nullptr, frame<FromStranger>(Hello{kProtocol, member(1)}));
+  EXPECT_TRUE(answer.empty() || answer.starts_with('\x15')) << "only an alert of TLS may come";
+  EXPECT_TRUE(join(member(1), ticket(1)).is_welcome);
+}
+
+TEST_F(ServerTest, AnEavesdropperSeesNoPlainText) {
+  const net::Relay relay(listener.endpoint);
+  endpoint = relay.endpoint();
+  for (int i = 0; i < kPods; ++i) {
+    TestPod& pod = join(member(i), ticket(i));
+    pod.client->send(FromGroup{0, Put{"secret-name", "secret-value"}});
+    pod.client->send(FromGroup{0, Arrive{}});
+  }
+  ASSERT_TRUE(loop.run_until([&] { return pods.back().received.size() == 2; }, 60s));
+  EXPECT_TRUE(encode(pods.back().received[0]).contains("secret-value"));
+  const auto [said, answered] = relay.recording();
+  for (const std::string& text : std::vector<std::string>{"secret-", "pod-name", ticket(0)}) {
+    EXPECT_FALSE((said + answered).contains(text)) << text;
+  }
+}
+
+TEST_F(ServerTest, ARecordedGreetingAdmitsNobody) {
+  const net::Listener other_listener = net::listen_on("127.0.0.1");
+  const Server other(loop, other_listener, rules_of({.ranks = kPods}),
+                     {kPods, attempt_key("key", "uid", 2)}, {});
+  const net::Relay relay(other_listener.endpoint);
+  endpoint = relay.endpoint();
+  ASSERT_TRUE(join(member(0), ticket(0)).is_welcome);
+
+  endpoint = listener.endpoint;
+  answer_to(nullptr, relay.recording().from_clients);
+  EXPECT_TRUE(join(member(0), ticket(0)).is_welcome);
+}
+
+TEST_F(ServerTest, ACoordinatorThatIsGoneIsNamedAsSuch) {
+  const auto [reserved, port] = net::reserve_port("127.0.0.1");
+  endpoint = fmt::format("127.0.0.1:{}", port);
+  EXPECT_EQ(join(member(0), ticket(0)).closed, errno_text(ECONNREFUSED));
 }
 
 TEST_F(ServerTest, GarbageAndIdleConnectionsDoNotDisturbTheJob) {
@@ -100,14 +153,14 @@ TEST_F(ServerTest, GarbageAndIdleConnectionsDoNotDisturbTheJob) {
         [&](const std::string&) { ++closed; });
   }
   strangers.back().send(std::string("GET / HTTP/1.1\r\n\r\n"));
-  EXPECT_TRUE(join(member(0), "token", ticket(0)).is_welcome);
+  EXPECT_TRUE(join(member(0), ticket(0)).is_welcome);
   EXPECT_TRUE(loop.run_until([&] { return closed >= 300 - kPods - 128; }, 5s));
   EXPECT_TRUE(told.empty());
 }
 
 TEST_F(ServerTest, ADroppedConnectionFailsTheAttempt) {
-  const TestPod& stays = join(member(0), "token", ticket(0));
-  join(member(1), "token", ticket(1)).client.reset();
+  const TestPod& stays = join(member(0), ticket(0));
+  join(member(1), ticket(1)).client.reset();
   ASSERT_TRUE(loop.run_until([&] { return stays.received.size() == 1; }, 60s));
   EXPECT_EQ(std::get<End>(stays.received[0]).failure->reason, Reason::PodLost);
   EXPECT_EQ(told.at(0).milestone, Milestone::Failed);
@@ -116,15 +169,17 @@ TEST_F(ServerTest, ADroppedConnectionFailsTheAttempt) {
 TEST(ClientTest, PartOfAMessageEndsTheSilence) {
   net::EventLoop loop;
   const net::Listener listener = net::listen_on("127.0.0.1");
-  Client client(loop, listener.endpoint, {}, "token", "ticket",
+  Client client(loop, listener.endpoint, {}, "ticket",
                 {.on_close = [](const std::string& why) { ADD_FAILURE() << why; }});
-  Fd coordinator;
-  while (!coordinator) coordinator = net::accept_from(listener);
+  Fd socket;
+  while (!socket) socket = net::accept_from(listener);
+  net::Connection coordinator(
+      loop, std::move(socket), net::tls_server([](const std::string&) { return "ticket"; }),
+      [](std::string_view& bytes) { bytes = {}; }, [](const std::string&) {});
   EXPECT_EQ(client.count_silence(), 1);
   EXPECT_EQ(client.count_silence(), 2);
 
-  const std::string store = framed(std::string(1000, 'x'));
-  ASSERT_TRUE(write_all(coordinator.get(), store.substr(0, 500)));
+  coordinator.send(framed(std::string(1000, 'x')).substr(0, 500));
   bool has_heard = false;
   EXPECT_TRUE(loop.run_until([&] { return has_heard |= client.count_silence() == 1; }, 60s));
 }

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -9,11 +10,27 @@
 #include "common/api/worker.h"
 #include "common/link/link.h"
 #include "common/net/socket.h"
+#include "tests/unit/link/relay.h"
 
 namespace rankrun::link {
 namespace {
 
 using namespace net;
+using namespace std::chrono_literals;
+
+// What the server has said when it closes the connection, or nothing if it waits for 5 s.
+std::optional<std::string> answer_to(const std::string& endpoint, std::unique_ptr<Cipher> cipher,
+                                     std::string request) {
+  EventLoop loop;
+  std::string answer;
+  bool is_closed = false;
+  Connection connection(
+      loop, connect_to(endpoint), std::move(cipher),
+      [&](std::string_view& bytes) { answer += std::exchange(bytes, {}); },
+      [&](const std::string&) { is_closed = true; });
+  connection.send(std::move(request));
+  return loop.run_until([&] { return is_closed; }, 5s) ? std::optional(answer) : std::nullopt;
+}
 
 class LinkTest : public testing::Test, public Handler {
  protected:
@@ -45,6 +62,7 @@ class LinkTest : public testing::Test, public Handler {
     return std::nullopt;
   }
 
+  const Credential credential{"uid-a", job_token("key", "uid-a")};
   const Caller caller{"default", "job", "uid-a", 0, "pod"};
   const std::string key = attempt_key("key", "uid-a", 3);
   std::atomic<int> calls = 0;
@@ -58,45 +76,73 @@ TEST_F(LinkTest, CarriesQuestionsAndAnswers) {
   EXPECT_EQ(client_of("uid-a").advance({.caller = caller, .attempt = 1}), Verdict::Stop);
 }
 
-TEST_F(LinkTest, AnEavesdropperLearnsNoKeyAndCanNeitherChangeNorRepeatAnAnswer) {
-  Response heard;
-  std::function<Response(const Request&)> pass = [&](const Request& request) {
-    return heard = post(endpoint(), request);
-  };
-  const HttpServer relay("127.0.0.1", 0, 1, kMaxRequestBytes, {.post = {kLocatePath}},
-                         [&](const Request& request) { return pass(request); });
-  const Client client(fmt::format("127.0.0.1:{}", relay.port()), job_token("key", "uid-a"));
-  EXPECT_EQ(client.locate({caller}).attempt_key, key);
-  EXPECT_FALSE(heard.body.contains(key));
+TEST_F(LinkTest, AnEavesdropperLearnsOnlyTheJobsUidAndCannotRepeatARequest) {
+  const Relay relay(endpoint());
+  const Client client(relay.endpoint(), credential.key);
+  EXPECT_EQ(client.locate({caller, "127.0.0.1:7"}).attempt_key, key);
+  const auto [asked, answered] = relay.recording();
+  EXPECT_TRUE(asked.contains("uid-a"));
+  for (const std::string& text : std::vector<std::string>{
+           key, credential.key, "HTTP", kLocatePath, "default", "127.0.0.1", "Proceed"}) {
+    EXPECT_FALSE((asked + answered).contains(text)) << text;
+  }
 
-  pass = [&](const Request&) { return heard; };
+  EXPECT_TRUE(answer_to(endpoint(), nullptr, asked));
+  EXPECT_EQ(calls, 1);
+}
+
+TEST_F(LinkTest, AChangedAnswerInvitesARetry) {
+  Relay relay(endpoint());
+  const Client client(relay.endpoint(), credential.key);
+  client.locate({caller});
+  relay.damage(2 * relay.recording().from_server.size() - 20);
   EXPECT_EQ(reason_of([&] { client.locate({caller}); }), Reason::SystemError);
-  pass = [&](const Request& request) {
-    Response response = post(endpoint(), request);
-    response.body += ' ';
-    return response;
-  };
+  EXPECT_EQ(calls, 2);
+}
+
+TEST_F(LinkTest, APlainTextCallerIsRefused) {
+  const std::string body = Json(LocateRequest{caller}).dump();
+  const auto request = fmt::format("POST /v1/locate HTTP/1.1\r\nContent-Length: {}\r\n\r\n{}",
+                                   body.size(), body);
+  EXPECT_FALSE(answer_to(endpoint(), nullptr, request).value_or("HTTP").contains("HTTP"));
+  EXPECT_EQ(calls, 0);
+  EXPECT_TRUE(answer_to(endpoint(), tls_client(credential), request).value_or("").contains(key));
+}
+
+// As a replica of an earlier release is, while an upgrade rolls out.
+TEST_F(LinkTest, APlainTextServerInvitesARetry) {
+  const Listener listener = listen_on("127.0.0.1");
+  Fd socket;
+  const std::jthread old([&] {
+    while (!socket) socket = accept_from(listener);
+    EXPECT_TRUE(write_all(socket.get(), "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n"));
+  });
+  const Client client(listener.endpoint, credential.key);
   EXPECT_EQ(reason_of([&] { client.locate({caller}); }), Reason::SystemError);
 }
 
 TEST_F(LinkTest, OneJobsTokenIsUselessForAnother) {
   EXPECT_EQ(reason_of([&] { client_of("uid-b").locate({caller}); }), Reason::AccessDenied);
 
-  // Nor does it help to name one's own job in the header.
-  const char* body = R"({"caller": {"namespace": "default", "jobName": "job",
-                                    "jobUid": "uid-a", "podIndex": 0, "podUid": "pod"}})";
-  const Request request = signed_request(kLocatePath, body, "uid-b", job_token("key", "uid-b"));
-  EXPECT_EQ(post(endpoint(), request).status, 403);
+  // Nor does it help to connect as one's own job.
+  const std::string body = Json(LocateRequest{caller}).dump();
+  EXPECT_EQ(post(endpoint(), {"uid-b", job_token("key", "uid-b")}, kLocatePath, body).status, 403);
   EXPECT_EQ(calls, 0);
 }
 
 TEST_F(LinkTest, RefusesMalformedAndOversizedRequests) {
   for (const auto& [body, status] :
        {std::pair(std::string("[1,"), 400), {std::string(kMaxRequestBytes + 1, ' '), 413}}) {
-    const Request request = signed_request(kProgressPath, body, "uid-a", job_token("key", "uid-a"));
-    EXPECT_EQ(post(endpoint(), request).status, status);
+    EXPECT_EQ(post(endpoint(), credential, kProgressPath, body).status, status);
   }
   EXPECT_EQ(calls, 0);
+}
+
+TEST_F(LinkTest, CarriesARequestLargerThanASocketHolds) {
+  const HttpServer roomy = serve("127.0.0.1", 0, "key", *this, 1, 16 << 20);
+  const Client client(fmt::format("127.0.0.1:{}", roomy.port()), credential.key);
+  const std::string text(8 << 20, 'x');
+  EXPECT_TRUE(client.locate({caller, text}).coordinator == text);
 }
 
 TEST_F(LinkTest, ANewCallerPushesOutTheOldestThatHasNotFinished) {
@@ -104,7 +150,7 @@ TEST_F(LinkTest, ANewCallerPushesOutTheOldestThatHasNotFinished) {
   for (int i = 0; i < 300; ++i) {
     const int stranger = strangers.emplace_back(connect_to(endpoint())).get();
     ::fcntl(stranger, F_SETFL, 0);
-    ASSERT_TRUE(write_all(stranger, "POST /v1/locate HTTP/1.1\r\nHost: a"));
+    ASSERT_TRUE(write_all(stranger, tls_client(credential)->take_output().substr(0, 50)));
   }
   EXPECT_EQ(client_of("uid-a").locate({caller}).attempt, 3);
   char byte = 0;
@@ -114,29 +160,15 @@ TEST_F(LinkTest, ANewCallerPushesOutTheOldestThatHasNotFinished) {
   EXPECT_LT(std::ranges::count_if(strangers, waits), 256);
 }
 
-// What the server has said when it closes the connection, or nothing if it waits for 5 s.
-std::optional<std::string> answer_to(const std::string& endpoint, std::string_view request) {
-  const Fd socket = connect_to(endpoint);
-  ::fcntl(socket.get(), F_SETFL, 0);
-  const timeval patience{.tv_sec = 5};
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL);
-  std::string answer(4096, '\0');
-  const ssize_t size = ::recv(socket.get(), answer.data(), answer.size(), MSG_WAITALL);
-  char more = 0;
-  if (::recv(socket.get(), &more, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN) return std::nullopt;
-  return answer.substr(0, std::max<ssize_t>(size, 0));
-}
-
 TEST_F(LinkTest, ABodyOfNoStatedLengthHoldsNoConnection) {
-  const auto answer = answer_to(endpoint(), "POST /v1/locate HTTP/1.1\r\nHost: a\r\n\r\n");
-  EXPECT_EQ(answer.value_or("").substr(0, 12), "HTTP/1.1 403");
+  const auto answer = answer_to(endpoint(), tls_client(credential), "POST /v1/locate HTTP/1.1\r\nHost: a\r\n\r\n");
+  EXPECT_EQ(answer.value_or("").substr(0, 12), "HTTP/1.1 400");
 }
 
 TEST_F(LinkTest, EndlessTrailersAreCutOff) {
   std::string request = "POST /v1/locate HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n";
   while (request.size() < 1 << 20) request += "Undeclared: trailer\r\n";
-  EXPECT_TRUE(answer_to(endpoint(), request));
+  EXPECT_TRUE(answer_to(endpoint(), tls_client(credential), request));
   EXPECT_EQ(calls, 0);
 }
 

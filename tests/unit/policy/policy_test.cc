@@ -154,7 +154,7 @@ TEST(Locate, OnlyPodZeroNamesTheCoordinatorAndLearnsTheKey) {
   EXPECT_EQ(first.attempt_key, attempt_key("key", "uid", 1));
   EXPECT_EQ(second.verdict, Verdict::Proceed);
   EXPECT_EQ(second.coordinator, "first:1");
-  EXPECT_EQ(second.ticket, pod_ticket(first.attempt_key, 1, "pod"));
+  EXPECT_EQ(second.ticket, pod_ticket(first.attempt_key, 1));
   EXPECT_EQ(second.attempt_key, "");
 }
 

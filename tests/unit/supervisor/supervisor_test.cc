@@ -73,5 +73,24 @@ spec: {{ranks: {1}, ranksPerPod: {1}, command: [sh, -c, '{2}'], outputs: ['{0}/{
   std::filesystem::remove_all(folder);
 }
 
+TEST(SupervisorDeathTest, ARefusedTokenEndsItAtOnce) {
+  const auto serve = [] {
+    OneJobAtATime rules;
+    const net::HttpServer server = link::serve("127.0.0.1", 0, "new key", rules, 2);
+    Supervisor supervisor({.operator_endpoint = fmt::format("127.0.0.1:{}", server.port()),
+                           .address = "127.0.0.1"});
+    Job job = parse_manifest(R"(
+apiVersion: rankrun.dev/v1alpha1
+kind: RankJob
+metadata: {name: job}
+spec: {ranks: 1, command: ['true']}
+)")
+                  .front();
+    job.uid = "uid";
+    ::_exit(supervisor.serve({job, 0, job_token("key", job.uid), testing::TempDir()}) ? 0 : 1);
+  };
+  EXPECT_EXIT(serve(), testing::ExitedWithCode(1), "AccessDenied.* refuses the job's token");
+}
+
 }  // namespace
 }  // namespace rankrun::worker::supervisor
