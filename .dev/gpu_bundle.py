@@ -29,7 +29,7 @@ MODULES = """
 
 # What the cases import, beyond PyTorch, JAX and what those two depend on.
 WHEELS = [
-    Wheels("build", "pyyaml"),
+    Wheels("build", "cloudpickle pyyaml"),
     Wheels(
         "frameworks",
         """flatbuffers iniconfig iree-base-runtime mpi4py packaging pluggy pygments pytest

@@ -1,4 +1,4 @@
-"""Writes the relocatable archive and the chart's package to build/package. For ./dev package."""
+"""Writes the archive, the wheels and the chart's package to build/package. For ./dev package."""
 
 import hashlib
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 import oci
 import relocate
 from variants import PARTS, ROOT, Built, version
+from wheels import write_wheel
 
 PACKAGE = relocate.BUILD / "package"
 
@@ -53,6 +54,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=PACKAGE) as folder:
         fill(Path(folder) / name)
         oci.pack(Path(folder), PACKAGE / f"{name}.tar.gz")
+        shutil.rmtree(Path(folder) / name / "share")
+        (Path(folder) / name / "bin/rankrun-operator").unlink()
+        write_wheel(PACKAGE, version(), Path(folder) / name)
+    write_wheel(PACKAGE, version())
     chart = ["helm", "package", str(ROOT / "charts/rankrun"), "--destination", str(PACKAGE)]
     subprocess.run(chart, check=True, stdout=subprocess.DEVNULL)
     for file in sorted(PACKAGE.iterdir()):

@@ -47,6 +47,7 @@ void declare_job_flags(CLI::App& run, JobFlags& flags, const char* ranks_names) 
   add("--env", flags.env, "NAME=VALUE for the ranks")->allow_extra_args(false);
   add("--image", flags.image, "Your own image for the ranks, on a cluster");
   add("--queue", flags.queue, "A LocalQueue of Kueue's, on a cluster");
+  add("--pool", flags.pool, "A RankPool to run in, on a cluster");
   add("--backoff-limit", flags.backoff_limit, "Restarts after failures; 3 by default");
   as_duration(add("--timeout", flags.timeout_seconds, "For the whole job, as 90s or 10m"), 1);
   run.add_flag("--benchmark", flags.benchmark, "Time the function")->group(kJobGroup);
@@ -91,6 +92,7 @@ std::string manifest_of(const JobFlags& flags) try {
   put("/function", flags.function);
   put("/command", flags.command);
   put("/device", flags.device);
+  put("/pool", flags.pool);
   put("/inputs", flags.inputs);
   put("/outputs", flags.outputs);
   put("/expect/outputs", flags.expect);

@@ -20,6 +20,7 @@ struct JobFlags {
   std::string device;
   std::string image;
   std::string queue;
+  std::string pool;
   std::string requirements;
   std::string glob;
   std::vector<std::string> command;

@@ -48,8 +48,9 @@ void declare_run(CLI::App& app, RunOptions& options) {
   run.footer(
       "A command for the ranks to run follows --. `kubectl rankrun --help` has kubectl's flags.");
   run.add_option("manifest,-f,--filename", options.manifest, "A RankJob, or - for standard input");
-  run.add_option("--staging", options.staging,
-                 "s3://BUCKET/FOLDER for local files; it is remembered");
+  run.add_option(
+      "--staging", options.staging,
+      "s3://BUCKET/FOLDER for local files, in place of a port-forward; it is remembered");
   run.add_option("--name", options.name, "The job's name, in place of the manifest's");
   run.add_flag("--replace", options.replaces, "Delete a job of the same name first");
   run.add_flag("--keep", options.keeps, "Leave the job and its staged files");

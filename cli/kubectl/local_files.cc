@@ -187,7 +187,7 @@ Json LocalFiles::upload(const std::string& staging, const std::stop_token& stop)
   }
   if (!files.empty()) {
     say("uploading {} ({}) to {}", counted(std::ssize(files), "file"), console::in_bytes(bytes),
-        staging);
+        staging.starts_with("client:") ? "the pods" : staging);
   }
   const storage::Writer writer{random_hex(16)};
   storage::for_each_file(files, [&](size_t i) {

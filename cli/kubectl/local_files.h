@@ -16,7 +16,8 @@
 namespace rankrun::kubectl {
 
 // The files of a job that are on this machine: those that a bare path names, unless it is in a
-// volume that the job mounts. While the job runs, each of their folders has a stand-in on S3.
+// volume that the job mounts. While the job runs, each of their folders has a stand-in, on S3
+// or with the FileServer.
 class LocalFiles {
  public:
   // Relative paths start at `base_folder`. Throws InvalidSpec if a file to read is missing.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/console/transcript.h"
+#include "common/api/worker.h"
 #include "common/base/text.h"
 #include "data/storage/network.h"
 #include "operator/controller/names.h"
@@ -33,12 +34,47 @@ bool may_have_started(const controller::PodRecord& pod) {
 
 }  // namespace
 
-void read_log(const kube::Client& client, const Job& job, const controller::PodRecord& pod,
-              kube::Query query, const LogSink& sink) {
+bool read_log(const kube::Client& client, const Job& job, const controller::PodRecord& pod,
+              kube::Query query, const LogSink& sink, const std::stop_token& stop) {
   query["container"] = controller::kWorkerContainer;
   query["timestamps"] = "true";
-  client.read_lines(kube::kPods.path(job.name_space, pod.name) + "/log", std::move(query),
-                    [&](std::string_view line) { sink(parse_line(line, job, pod)); });
+  const std::string path = kube::kPods.path(job.name_space, pod.name) + "/log";
+  if (job.spec.pool.empty()) {
+    client.read_lines(path, std::move(query),
+                      [&](std::string_view line) { sink(parse_line(line, job, pod)); });
+    return false;
+  }
+
+  // The pod has had other guests, so only its log from the start shows which lines are this one's.
+  query.erase("sinceTime");
+  query.erase("tailLines");
+  const auto mark = [&](std::string_view words) {
+    return fmt::format("rankrun: {} {}", words, job.uid);
+  };
+  const std::string first = mark(kGuestBegins);
+  const std::string last = mark(kGuestEnds);
+  const bool follows = query.contains("follow");
+  bool is_own = false;
+  bool has_ended = false;
+  std::stop_source done;
+  const std::stop_callback pass_on(stop, [&] { done.request_stop(); });
+  try {
+    client.until(done.get_token()).read_lines(path, std::move(query), [&](std::string_view line) {
+      const LogLine parsed = parse_line(line, job, pod);
+      if (!parsed.rank && parsed.text.starts_with(first)) {
+        is_own = true;
+      } else if (!parsed.rank && parsed.text == last) {
+        is_own = false;
+        has_ended = true;
+        if (follows) done.request_stop();
+      } else if (is_own) {
+        sink(parsed);
+      }
+    });
+  } catch (const kube::ApiError&) {
+    if (!has_ended) throw;
+  }
+  return has_ended;
 }
 
 std::vector<LogLine> merged_logs(const RemoteJob& job, const std::vector<RemotePod>& pods,
@@ -51,8 +87,11 @@ std::vector<LogLine> merged_logs(const RemoteJob& job, const std::vector<RemoteP
     const controller::PodRecord& pod = pods[i].record;
     do {
       try {
-        return read_log(job.target().client, job.job(), pod, query,
-                        [&](const LogLine& line) { logs[i].push_back(line); });
+        read_log(job.target().client, job.job(), pod, query,
+                 [&](const LogLine& line) { logs[i].push_back(line); });
+        if (tail >= 0 && std::ssize(logs[i]) > tail)
+          logs[i].erase(logs[i].begin(), logs[i].end() - tail);
+        return;
       } catch (const kube::ApiError& error) {
         if (error.reason() == Reason::AccessDenied) throw;
         if (error.code() != 400 || !may_have_started(pod) || kube::Clock::now() > deadline) {
@@ -92,12 +131,16 @@ void LogFollower::finish(const std::stop_token& stop) {
 void LogFollower::discover() {
   do {
     try {
+      if (job_.is_guest()) {
+        for (const RemotePod& pod : job_.pool_pods(pod_indices_)) add(pod.record);
+        continue;
+      }
       client_.watch(kube::kPods.path(job_.target().name_space), job_.pod_selector(pod_indices_),
                     [this](std::string_view, const Json& pod) { add(controller::read_pod(pod)); });
     } catch (const Error& error) {
       if (error.reason() == Reason::AccessDenied) return say("no logs: {}", error.what());
     }
-  } while (kube::sleep_for(1s, stop_.get_token()));
+  } while (kube::sleep_for(job_.is_guest() ? 250ms : 1s, stop_.get_token()));
 }
 
 void LogFollower::add(const controller::PodRecord& pod) {
@@ -125,12 +168,14 @@ void LogFollower::stream(const controller::PodRecord& pod) {
       // Asked first, so that a worker which ends meanwhile is read once more.
       const bool is_last = !may_say_more(pod);
       try {
-        read_log(client_.hurried(24h), job_.job(), pod, query, [&](const LogLine& line) {
+        const auto pass_on = [&](const LogLine& line) {
           if (line.time <= seen) return;
           last_time = line.time;
           const std::scoped_lock lock(mutex_);
           sink_(line);
-        });
+        };
+        if (read_log(client_.hurried(24h), job_.job(), pod, query, pass_on, stop_.get_token()))
+          return;
         if (!seen.empty() || !last_time.empty()) backoff.reset();
       } catch (const kube::ApiError& error) {
         if (error.code() != 400 && !error.not_found()) throw;

@@ -23,8 +23,10 @@ struct LogLine {
 using LogSink = std::function<void(const LogLine&)>;
 
 // Passes on the log of a pod's worker. Throws ApiError, with the code 400 if that has not started.
-void read_log(const kube::Client& client, const Job& job, const controller::PodRecord& pod,
-              kube::Query query, const LogSink& sink);
+// Of a pool's pod it passes on the job's own lines, until `stop`, and returns whether they have
+// ended.
+bool read_log(const kube::Client& client, const Job& job, const controller::PodRecord& pod,
+              kube::Query query, const LogSink& sink, const std::stop_token& stop = {});
 
 // The lines so far of these pods, in the order of their times. A pod whose log is out of reach is
 // named on standard error. `tail` is for each pod, and negative for all.

@@ -91,6 +91,7 @@ kube::Query RemoteJob::pod_selector(const std::vector<int>& indices) const {
 }
 
 std::vector<RemotePod> RemoteJob::pods(const std::vector<int>& indices) const {
+  if (is_guest()) return pool_pods(indices);
   std::vector<RemotePod> pods;
   kube::Query query = pod_selector(indices);
   query["limit"] = "250";
@@ -105,6 +106,25 @@ std::vector<RemotePod> RemoteJob::pods(const std::vector<int>& indices) const {
   std::ranges::sort(pods, {}, [](const RemotePod& pod) {
     return std::pair(pod.record.index, pod.record.generation);
   });
+  return pods;
+}
+
+std::vector<RemotePod> RemoteJob::pool_pods(const std::vector<int>& indices) const {
+  const Json now = target_.client.find(path());
+  if (text(now, {"metadata", "uid"}) != job().uid) return {};
+  const auto status = field(now, {"status"}).get<Status>();
+  std::vector<RemotePod> pods;
+  for (int index = 0; index < std::ssize(status.pool_pods); ++index) {
+    const std::string& name = status.pool_pods[index];
+    if (name.empty() || (!indices.empty() && !std::ranges::contains(indices, index))) continue;
+    const Json object = target_.client.find(kube::kPods.path(target_.name_space, name));
+    if (object.is_null()) continue;
+    RemotePod& pod = pods.emplace_back(read_remote_pod(object));
+    pod.record.job_uid = job().uid;
+    pod.record.index = index;
+    pod.record.generation = generation_of(status, index);
+    if (is_terminal(status.phase)) pod.metrics_port = 0;  // It would tell of another job.
+  }
   return pods;
 }
 
@@ -164,7 +184,8 @@ void RemoteJob::await_record(const std::stop_token& stop) const {
     return !pod.record.finished && !pod.record.deleting &&
            pod.record.obstacle <= controller::Obstacle::Starting;
   };
-  const auto deadline = kube::Clock::now() + 15s;
+  // A pool's pods go on.
+  const auto deadline = kube::Clock::now() + (is_guest() ? 2s : 15s);
   while (std::ranges::any_of(pods({0, 1}), runs) && kube::Clock::now() < deadline &&
          kube::sleep_for(200ms, stop)) {
   }

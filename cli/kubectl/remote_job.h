@@ -38,6 +38,11 @@ class RemoteJob {
 
   // Of every generation, by index. With `indices`, only those.
   std::vector<RemotePod> pods(const std::vector<int>& indices = {}) const;
+
+  // For a pool's guest, the same of the pods that its status has at this moment.
+  std::vector<RemotePod> pool_pods(const std::vector<int>& indices) const;
+  bool is_guest() const { return !job().spec.pool.empty(); }
+
   kube::Query pod_selector(const std::vector<int>& indices) const;
 
   // Calls back with each status until the job ends or `stop` is requested. It outlasts an API

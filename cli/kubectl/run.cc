@@ -6,6 +6,7 @@
 #include "cli/console/narrator.h"
 #include "cli/console/transcript.h"
 #include "cli/kubectl/commands.h"
+#include "cli/kubectl/file_server.h"
 #include "cli/kubectl/local_files.h"
 #include "cli/kubectl/outputs.h"
 #include "cli/kubectl/pod_logs.h"
@@ -77,14 +78,16 @@ Target target_for(const Job& job, const Context& context) {
   return find_target(flags);
 }
 
+// Empty if the files are to go by port-forward.
 std::string staging_root(const RunOptions& options, const Target& target) {
   std::string root = options.staging.empty() ? remembered_staging(target.server) : options.staging;
+  if (root.empty() || root == "none") return "";
   while (root.ends_with('/')) root.pop_back();
   const UriParts parts = split_uri(root);
-  if (parts.scheme != Scheme::S3 || parts.authority.empty()) {
-    throw Error(Reason::InvalidSpec,
-                "the job's local files need --staging s3://BUCKET/FOLDER, which both you and the "
-                "pods can write to; it is remembered for this cluster");
+  if (lower(parts.scheme_name) != "s3" || parts.authority.empty()) {
+    throw Error(
+        Reason::InvalidSpec,
+        "--staging takes s3://BUCKET/FOLDER, which both you and the pods can write to, or none");
   }
   return root;
 }
@@ -97,6 +100,7 @@ class Run {
       : context_(context),
         transcript_(transcript),
         options_(options),
+        order_(order),
         name_(order.job.name),
         target_(target_for(order.job, context)),
         files_(order.object, order.job, folder) {}
@@ -127,11 +131,13 @@ class Run {
                   target_.name_space, name_);
     }
     if (!root.empty()) staging_ = fmt::format("{}/{}-{}", root, name_, random_hex(6));
+    if (root.empty() && !files_.empty()) staging_ = start_server().uri();
     const Json object = files_.upload(staging_, stop_);
-    if (!root.empty() && !options_.staging.empty()) remember(root);
+    if (!files_.empty() && !options_.staging.empty()) remember(root);
     if (earlier) earlier->remove(stop_);
     heed(stop_);
     job_ = RemoteJob::create(target_, object);
+    if (server_) server_->serve(*job_);
     const Spec& spec = job_->job().spec;
     if (spec.items && spec.items->resume && files_.has_outputs()) {
       say("{}: nothing is resumed, since the pods cannot see outputs on this machine; keep them on "
@@ -139,8 +145,23 @@ class Run {
           name_);
     }
     say("{}: starting {} in {} in the namespace {}", name_, counted(spec.ranks, "rank"),
-        counted(pod_count(spec), "pod"), target_.name_space);
+        spec.pool.empty() ? counted(pod_count(spec), "pod") : "pool " + spec.pool,
+        target_.name_space);
   }
+
+  const FileServer& start_server() {
+    const Json& pod = kube::field(order_.object, {"spec", "podTemplate", "spec"});
+    if (pod_count(order_.job.spec) > kMostServedPods || kube::field(pod, {"hostNetwork"}) == true) {
+      throw Error(Reason::InvalidSpec,
+                  "with more than {} pods, or on the host's network, the job's local files need "
+                  "--staging s3://BUCKET/FOLDER",
+                  kMostServedPods);
+    }
+    return server_.emplace(target_);
+  }
+
+  // Of the files, for the user.
+  const std::string& place() const { return server_ ? server_->folder() : staging_; }
 
   void remember(const std::string& root) const try {
     remember_staging(target_.server, root);
@@ -244,7 +265,7 @@ class Run {
   }
 
   void keep() const {
-    say("{}: kept the job{}", name_, staging_.empty() ? "" : ", and its files in " + staging_);
+    say("{}: kept the job{}", name_, staging_.empty() ? "" : ", and its files in " + place());
   }
 
   void clean_up() {
@@ -265,15 +286,21 @@ class Run {
     } catch (...) {
       const Error error = current_error();
       if (may_hold_results)
-        return say("{}: kept its files in {}: {}", name_, staging_, error.what());
+        return say("{}: kept its files in {}: {}", name_, place(), error.what());
       say("{}: the job may be left behind: {}", name_, error.what());
     }
     remove_staging();
   }
 
-  void remove_staging() const try {
-    if (!staging_.empty()) storage::remove_folder({staging_, "/"});
-  } catch (const Error& error) {
+  void remove_staging() try {
+    if (server_) {
+      const std::string folder = server_->folder();
+      server_.reset();
+      std::filesystem::remove_all(folder);
+    } else if (!staging_.empty()) {
+      storage::remove_folder({staging_, "/"});
+    }
+  } catch (const std::exception& error) {
     say("{}: files may be left behind: {}", name_, error.what());
   }
 
@@ -282,10 +309,12 @@ class Run {
   const RunOptions& options_;
   const std::stop_token stop_ = context_.interruption;
   const std::stop_token impatience_ = context_.impatience;
+  const Order& order_;
   const std::string name_;
   const Target target_;
   const LocalFiles files_;
   std::string staging_;
+  std::optional<FileServer> server_;  // If that is on this machine.
   std::optional<RemoteJob> job_;
   Status status_;
   std::optional<Error> deletion_;  // If someone else has deleted the job.

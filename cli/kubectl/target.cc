@@ -76,7 +76,7 @@ Target find_target(const ClusterFlags& flags) {
         std::chrono::ceil<kube::Delay>(std::chrono::duration<double>(flags.request_seconds)));
   }
   const std::string& name_space = flags.name_space.empty() ? config.name_space : flags.name_space;
-  return {client, checked_name(name_space, "namespace"), config.server.url};
+  return {client, checked_name(name_space, "namespace"), config.server.url, config};
 }
 
 std::string checked_name(const std::string& name, std::string_view kind) {

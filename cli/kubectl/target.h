@@ -29,6 +29,7 @@ struct Target {
   kube::Client client;
   std::string name_space;
   std::string server;
+  kube::Config config;
 };
 
 // Sends no request yet.

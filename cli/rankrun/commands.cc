@@ -73,8 +73,9 @@ int run_jobs(std::vector<Job> jobs, const fs::path& folder, const RunOptions& op
              const std::string& manifest_path = "") {
   try {
     for (const Job& job : jobs) {
-      if (!job.spec.client.empty()) {
-        throw Error(Reason::InvalidSpec, "spec.client is for rankrun.cluster() alone to set");
+      if (!job.spec.client.empty() || !job.spec.holds.empty()) {
+        throw Error(Reason::InvalidSpec,
+                    "a job with spec.client or spec.holds runs only in a cluster");
       }
       worker::output::check_aliases(job, folder,
                                     {.manifest = manifest_path, .junit = options.junit_path});

@@ -115,7 +115,10 @@ class Launcher {
         .output = output_.get(),
         .errors = output_.get(),
         .has_own_group = true};
-    if (client_) options.descriptors.push_back(client_.get());
+    if (client_) {
+      options.descriptors.push_back(client_.get());
+      options.arguments.emplace_back("--client-socket=5");
+    }
     pods_.try_emplace(pod, options, std::move(failure_file));
   }
 

@@ -40,6 +40,7 @@ CLI::App* add_worker(CLI::App& app, WorkerFlags& flags) {
   add("--metrics-port", pod.metrics_port, env::kMetricsPort, "Where metrics are served")
       ->required(false);
   worker->add_option("--launcher", pod.launcher)->group("");
+  worker->add_option("--client-socket", assignment.client_socket)->group("");
   return worker;
 }
 

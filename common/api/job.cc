@@ -31,12 +31,15 @@ Job read_job(const Field& root) {
 void encode_program(const Spec& spec, Json& json) {
   if (!spec.client.empty()) {
     json["client"] = spec.client;
+  } else if (!spec.holds.empty()) {
+    json["holds"] = spec.holds;
   } else if (spec.command.empty()) {
     json["module"] = spec.module;
     json["runtime"] = spec.runtime;
   } else {
     json["command"] = spec.command;
   }
+  if (!spec.pool.empty()) json["pool"] = spec.pool;
   if (!spec.module_sha256.empty()) json["moduleSha256"] = spec.module_sha256;
   for (const auto& [uri, path, extract] : spec.files) {
     json["files"].push_back({{"uri", uri}, {"path", path}, {"extract", extract}});
@@ -88,7 +91,13 @@ std::string generated_name(const Job& job, std::string_view suffix) {
 }
 
 Job parse_job(const Json& object) {
-  Job job = read_job(Field(object));
+  const Field root(object);
+  Job job = read_job(root);
+  if (!job.spec.client.empty() && job.spec.pool.empty())
+    root["spec"]["client"].refuse("needs a pool");
+  if (const Field given = root["status"]["poolRanksPerPod"]; given && !job.spec.pool.empty()) {
+    job.spec.ranks_per_pod = given.integer(1, kMaxRanks);
+  }
   if (const size_t size = encode_worker_job(job).size(); size > kMaxWorkerJobBytes) {
     throw FieldError("spec", fmt::format("takes {} bytes, and at most {} can be sent to the pods",
                                          size, kMaxWorkerJobBytes));

@@ -11,6 +11,7 @@ namespace rankrun::inline api {
 
 inline constexpr std::string_view kApiVersion = "rankrun.dev/v1alpha1";
 inline constexpr std::string_view kKind = "RankJob";
+inline constexpr std::string_view kPoolKind = "RankPool";
 
 // What a worker needs of a RankJob.
 struct Job {
@@ -29,6 +30,7 @@ std::string generated_name(const Job& job, std::string_view suffix);
 // Reads a RankJob object and validates its spec. It refuses every spec that the API server refuses,
 // and what the CRD's rules cannot afford to check. Throws InvalidSpec, naming the field and the
 // cause. The metadata is taken on trust: the API server or parse_manifest() has checked it.
+// A guest of a pool gets the ranks per pod that its status has.
 Job parse_job(const Json& object);
 
 // The job as the JSON text that its workers read: a RankJob object without what only the

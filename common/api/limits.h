@@ -9,6 +9,7 @@ namespace rankrun::inline api {
 inline constexpr size_t kMaxManifestBytes = size_t{1} << 20;
 inline constexpr size_t kMaxWorkerJobBytes = 1'000'000;  // It must fit in a Secret.
 inline constexpr size_t kMaxNameLength = 63;             // It must fit in a label's value.
+inline constexpr size_t kMaxPoolNameLength = 58;         // So must its holder's.
 inline constexpr int kMaxRanks = 16384;
 inline constexpr int kMaxPods = 4096;
 inline constexpr size_t kMaxUrisPerList = 1024;

@@ -21,7 +21,8 @@ void check_status(const Field& status) {
                      "replacedPods", "podGeneration",    "scheduledTime",
                      "coordinator",  "commitGranted",    "bytes",
                      "queue",        "partlyPlacedTime", "interruptionTime",
-                     "badNodes",     "oomItems",         "packages"});
+                     "badNodes",     "oomItems",         "packages",
+                     "poolPods",     "poolRanksPerPod",  "certificate"});
   status["failure"].allow_only(
       {"reason", "message", "item", "rank", "pod", "node", "exitCode", "signal"});
   for (const Field& condition : status["conditions"].items()) {
@@ -62,7 +63,7 @@ void collect_jobs(const Json& object, const Visitor& visit) {
   const std::string api_version = root["apiVersion"].text();
   if (kind.ends_with("List") && root["items"]) {
     collect_items(object, visit);
-  } else if (kind == kKind || api_version.starts_with("rankrun.dev/")) {
+  } else if (kind == kKind || (api_version.starts_with("rankrun.dev/") && kind != kPoolKind)) {
     visit(object, read_job(object));
   } else {
     visit(object, std::nullopt);

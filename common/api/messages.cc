@@ -50,13 +50,17 @@ void to_json(Json& json, const LocateRequest& request) {
   if (request.is_leaving) json["isLeaving"] = true;
   if (request.is_preparing) json["isPreparing"] = true;
   if (request.packages) json["packages"] = *request.packages;
+  if (request.last_guest) json["lastGuest"] = *request.last_guest;
+  if (request.is_watching) json["isWatching"] = true;
 }
 
 void from_json(const Json& json, LocateRequest& request) {
   request = {.caller = decode_caller(json.at("caller")),
              .listening = json.value("listening", ""),
              .is_leaving = json.value("isLeaving", false),
-             .is_preparing = json.value("isPreparing", false)};
+             .is_preparing = json.value("isPreparing", false),
+             .is_watching = json.value("isWatching", false)};
+  if (json.contains("lastGuest")) request.last_guest = json.at("lastGuest").get<std::string>();
   if (json.contains("packages")) request.packages = json.at("packages").get<Packages>();
 }
 
@@ -68,6 +72,12 @@ void to_json(Json& json, const Location& location) {
   if (location.packages) json["packages"] = *location.packages;
   if (!location.image.empty()) json["image"] = location.image;
   if (location.failure) json["failure"] = *location.failure;
+  if (const auto& guest = location.guest) {
+    json["guest"] = {{"job", guest->job},
+                     {"token", guest->token},
+                     {"podIndex", guest->pod_index},
+                     {"turn", guest->turn}};
+  }
 }
 
 void from_json(const Json& json, Location& location) {
@@ -81,6 +91,10 @@ void from_json(const Json& json, Location& location) {
               .image = json.value("image", "")};
   if (json.contains("packages")) location.packages = json.at("packages").get<Packages>();
   if (json.contains("failure")) location.failure = json.at("failure").get<Failure>();
+  if (const auto guest = json.find("guest"); guest != json.end()) {
+    location.guest = {guest->at("job"), guest->at("token"), guest->at("podIndex"),
+                      guest->at("turn")};
+  }
 }
 
 void to_json(Json& json, const Progress& progress) {

@@ -36,6 +36,18 @@ struct LocateRequest {
   bool is_leaving = false;  // The pod joins no attempt, and only asks how the job has ended.
   bool is_preparing = false;  // The pod joins none yet, and only asks for `packages` and `image`.
   std::optional<Packages> packages;  // From pod 0 alone: what it has installed.
+
+  // From a pool's pod, which asks for a guest: the turn of the last one that it had, or "".
+  std::optional<std::string> last_guest;
+  bool is_watching = false;  // For its guest: the answer is Wait until the pod is to leave that.
+};
+
+// A job for a pool's pod to serve.
+struct Guest {
+  std::string job;  // As encode_worker_job() gives it.
+  std::string token;
+  int pod_index = 0;
+  std::string turn;  // Another for each attempt.
 };
 
 struct Location {
@@ -49,6 +61,7 @@ struct Location {
   std::optional<Failure> failure;    // With Stop, if the job has failed and no report says why.
   std::optional<Packages> packages;  // None if pod 0 is to resolve them.
   std::string image;  // A digest of the pod's image and what the job's template gives it.
+  std::optional<Guest> guest;
 };
 
 enum class Milestone {
@@ -65,7 +78,7 @@ enum class Milestone {
 // "The attempt has come this far." Only pod 0 sends it, except that any pod may send Failed.
 struct Progress {
   Caller caller;
-  int attempt = 0;
+  int attempt = 0;  // With Failed, 0 is whichever is under way.
   Milestone milestone = Milestone::Met;
   Timings timings;                           // With Succeeded or Rejected, as the next is.
   std::string report;                        // Its redacted URI, if there is one.

@@ -62,11 +62,23 @@ void read_command(const Field& field, Spec& spec) {
   }
 }
 
-void read_client(const Field& field, Spec& spec) {
-  for (const char* key : {"module", "command", "items", "inputs", "outputs"}) {
-    if (field[key]) field[key].refuse("cannot be used with a client");
+std::string read_pool_name(const Field& field) {
+  std::string name = field.text(kMaxPoolNameLength);
+  if (name.empty() ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") != name.npos) {
+    field.refuse("must be a RankPool's name");
   }
-  spec.client = read_digest(field["client"]);
+  return name;
+}
+
+// A client's job and a pool's holder run what others bring.
+void read_no_program(const Field& field, Spec& spec) {
+  const Field own = field[field["client"] ? "client" : "holds"];
+  for (const char* key : {"module", "command", "items", field["client"] ? "holds" : "pool"}) {
+    if (field[key]) own.refuse("cannot be used with {}", key);
+  }
+  if (field["client"]) spec.client = read_digest(own);
+  if (field["holds"]) spec.holds = read_pool_name(own);
   spec.runtime = std::ranges::find_if(kRuntimes, &RuntimeInfo::is_source)->name;
 }
 
@@ -144,8 +156,14 @@ void read_program(const Field& field, const UriScope& scope, Spec& spec) {
     if (spec.function.empty()) function.refuse("must not be empty");
     if (function_has_item(spec)) read_shared_uri(function, scope);
   }
-  if (field["client"]) {
-    read_client(field, spec);
+  if (const Field pool = field["pool"]) {
+    spec.pool = read_pool_name(pool);
+    for (const char* key : {"podTemplate", "scheduling"}) {
+      if (field[key]) field[key].refuse("cannot be used with a pool, which has its own");
+    }
+  }
+  if (field["client"] || field["holds"]) {
+    read_no_program(field, spec);
   } else if (field["command"]) {
     read_command(field, spec);
   } else {

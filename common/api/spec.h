@@ -92,13 +92,14 @@ struct Layout {
 // A RankJob's spec with its defaults filled in. URIs still hold their placeholders: uris.h expands
 // them. docs/reference/job.md gives each field's meaning.
 struct Spec {
-  std::string module;         // Empty if the job has a command or a client.
+  std::string module;         // Empty if the job has a command, a client or holds a pool.
   std::string module_sha256;  // Lower case, or empty.
   std::string runtime{kRuntimes.front().name};
   std::string function = "main";
   std::vector<std::string> command;
   std::string client;  // The SHA-256 of the secret of the Python client whose calls it serves.
-  std::string pool;    // The RankPool whose pods it runs in, if any.
+  std::string pool;    // The RankPool in whose pods it runs, as a guest.
+  std::string holds;   // The RankPool whose pods are this job's. It runs nothing of its own.
   std::vector<ExtraFile> files;
   std::vector<std::string> requirements;  // Lines of a requirements.txt.
   std::string requirements_uri;           // In their place.

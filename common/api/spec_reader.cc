@@ -270,6 +270,7 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "command",
                     "client",
                     "pool",
+                    "holds",
                     "files",
                     "requirements",
                     "iree",

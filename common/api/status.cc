@@ -181,6 +181,9 @@ void to_json(Json& json, const Status& status) {
   put_text(json, "queue", status.queue);
   put_time(json, "partlyPlacedTime", status.partly_placed_time);
   put_time(json, "interruptionTime", status.interruption_time);
+  if (!status.pool_pods.empty()) json["poolPods"] = status.pool_pods;
+  if (status.pool_ranks_per_pod != 0) json["poolRanksPerPod"] = status.pool_ranks_per_pod;
+  put_text(json, "certificate", status.certificate);
 }
 
 void from_json(const Json& json, Status& status) {
@@ -221,6 +224,9 @@ void from_json(const Json& json, Status& status) {
   status.queue = json.value("queue", "");
   status.partly_placed_time = get_time(json, "partlyPlacedTime");
   status.interruption_time = get_time(json, "interruptionTime");
+  status.pool_pods = json.value("poolPods", std::vector<std::string>());
+  status.pool_ranks_per_pod = json.value("poolRanksPerPod", 0);
+  status.certificate = json.value("certificate", "");
 }
 
 std::string describe(const Failure& failure) {

@@ -131,6 +131,11 @@ struct Status {
   std::optional<Time> partly_placed_time;  // Since when only some of the pods have had a node.
   std::optional<Time> interruption_time;   // Since when a job that had met has not been running.
 
+  // Of a pool's guest.
+  std::vector<std::string> pool_pods;  // Its pods' names, by index. Empty for one that it lacks.
+  int pool_ranks_per_pod = 0;
+  std::string certificate;  // The SHA-256 of the one that they show its client.
+
   bool operator==(const Status&) const = default;
 };
 
@@ -183,12 +188,13 @@ inline constexpr std::string_view kStartingPods = "StartingPods";
 inline constexpr std::string_view kWaitingForRanks = "WaitingForRanks";
 inline constexpr std::string_view kPodMissing = "PodMissing";
 inline constexpr std::string_view kBackOff = "BackOff";
+inline constexpr std::string_view kWaitingForPool = "WaitingForPool";
 inline constexpr std::string_view kRestarting = "Restarting";
 
 inline constexpr std::array kAll{
-    kStarting,        kCreatingPods,    kQuotaExceeded,   kPodsRefused,
-    kQueued,          kSchedulingGated, kScheduling,      kUnschedulable,
-    kPartlyPlaced,    kImagePull,       kContainerConfig, kStartingPods,
-    kWaitingForRanks, kPodMissing,      kBackOff,         kRestarting};
+    kStarting,        kCreatingPods,  kQuotaExceeded,   kPodsRefused,  kQueued,
+    kSchedulingGated, kScheduling,    kUnschedulable,   kPartlyPlaced, kImagePull,
+    kContainerConfig, kStartingPods,  kWaitingForRanks, kPodMissing,   kBackOff,
+    kRestarting,      kWaitingForPool};
 
 }  // namespace rankrun::inline api::waits

@@ -29,7 +29,8 @@ bool is_alphanumeric_or(std::string_view text, std::string_view others) {
 Scheme scheme_named(std::string_view name) {
   const std::string folded = lower(name);
   if (folded == "file") return Scheme::File;
-  if (folded == "s3") return Scheme::S3;
+  // The files that kubectl rankrun serves are named, and behave, as S3's objects.
+  if (folded == "s3" || folded == "client") return Scheme::S3;
   return folded == "http" || folded == "https" ? Scheme::Http : Scheme::Unknown;
 }
 
@@ -49,7 +50,8 @@ void check_names_file(std::string_view path) {
 void check_file(std::string_view uri, const UriParts& parts) {
   if (parts.scheme_name.empty()) {
     const size_t slip = uri.find(":/");
-    require(slip == kNone || scheme_named(uri.substr(0, slip)) == Scheme::Unknown,
+    require(slip == kNone || scheme_named(uri.substr(0, slip)) == Scheme::Unknown ||
+                uri.starts_with("client:"),
             "needs two slashes after its scheme");
     require(uri.front() != ' ' || !uri.contains("://"), "has a space before its scheme");
   }

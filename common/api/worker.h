@@ -28,6 +28,15 @@ std::string pod_ticket(std::string_view attempt_key, int pod_index);
 // its termination message.
 inline constexpr const char* kRanksPath = "/ranks";
 
+// A pool's pod listens on the first for the kubelet's probe and, by UDP, for the operator's knock.
+// On the second, on loopback alone, it listens for clients.
+inline constexpr int kPoolPort = 19742;
+inline constexpr int kClientPort = 19743;
+
+// In its log, a guest's lines lie between two that have these words and the guest's UID.
+inline constexpr std::string_view kGuestBegins = "serving the job";
+inline constexpr std::string_view kGuestEnds = "done with the job";
+
 // While a job with items runs, the termination message has this key: the indices of those that the
 // pod is computing.
 inline constexpr const char* kRunningItemsKey = "items";
@@ -68,6 +77,12 @@ inline constexpr const char* kMetricsPort = "RANKRUN_METRICS_PORT";
 
 // A file that gets a Failure as JSON if the worker ends with one: the termination message.
 inline constexpr const char* kFailureFile = "RANKRUN_FAILURE_FILE";
+
+// For a client's ranks: the modules to import ahead, with spaces between them.
+inline constexpr const char* kPreload = "RANKRUN_PRELOAD";
+
+// The pod's own scratch folders, which a pool's pod empties after each guest, with colons between.
+inline constexpr const char* kClearedFolders = "RANKRUN_CLEARED_FOLDERS";
 
 // A local run may name a file that gets a copy of each entry of the record of items.
 inline constexpr const char* kItemsFile = "RANKRUN_ITEMS_FILE";

@@ -45,7 +45,7 @@ std::string redact_uri(std::string_view uri) {
   if (scheme == "file") return std::string(uri);
 
   std::string_view rest = uri.substr(separator + 3);
-  if (scheme != "s3") rest = rest.substr(0, rest.find_first_of("?#"));
+  if (scheme != "s3" && scheme != "client") rest = rest.substr(0, rest.find_first_of("?#"));
   const size_t user_end = rest.substr(0, rest.find('/')).rfind('@');
   if (user_end != kNone) rest.remove_prefix(user_end + 1);
   return fmt::format("{}{}", uri.substr(0, separator + 3), rest);

@@ -1,5 +1,5 @@
 rankrun_library(net
-  SOURCES connection.cc event_loop.cc socket.cc
+  SOURCES connection.cc event_loop.cc local_socket.cc socket.cc
   PUBLIC rankrun_base)
 
 # Apart, so that a rank's interpreter keeps its own libssl.

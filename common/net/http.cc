@@ -142,7 +142,8 @@ class Exchange final : public httplib::Stream {
 
   bool send(std::string_view bytes) {
     while (!bytes.empty()) {
-      const ssize_t count = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+      const ssize_t count =
+          ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
       if (count < 0 && (errno != EAGAIN || !await(POLLOUT, left_.to_write))) return false;
       bytes.remove_prefix(std::max<ssize_t>(count, 0));
     }
@@ -182,7 +183,8 @@ class TlsClient final : public httplib::ClientImpl {
     const bool has_met = exchange.shake_hands();
     if (has_met && ask(exchange)) return true;
     fault_ = exchange.fault();
-    if (!fault_ && !has_met) fault_ = Error(Reason::SystemError, "the TLS handshake did not finish");
+    if (!fault_ && !has_met)
+      fault_ = Error(Reason::SystemError, "the TLS handshake did not finish");
     return false;
   }
 
@@ -314,7 +316,8 @@ class HttpServer::Server final : private httplib::Server {
 HttpServer::HttpServer(const std::string& address, int port, int threads, size_t max_body_bytes,
                        const Routes& routes, const Respond& respond, KeyOf key_of)
     : server_(std::make_unique<Server>(listen_on(address.empty() ? every_address() : address, port),
-                                       threads, max_body_bytes, routes, respond, std::move(key_of))) {}
+                                       threads, max_body_bytes, routes, respond,
+                                       std::move(key_of))) {}
 
 int HttpServer::port() const { return server_->port(); }
 

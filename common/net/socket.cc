@@ -139,6 +139,19 @@ Fd connect_to(const std::string& endpoint) {
   return socket;
 }
 
+void knock(const std::string& address, int port) {
+  const Address remote = parse_address(address, std::to_string(port));
+  const Fd socket(::socket(remote->ai_family, SOCK_DGRAM | kSocketFlags, 0));
+  ::sendto(socket.get(), nullptr, 0, 0, remote->ai_addr, remote->ai_addrlen);
+}
+
+Fd await_knocks(const std::string& address, int port) {
+  const Address local = parse_address(address, std::to_string(port));
+  Fd socket(checked(::socket(local->ai_family, SOCK_DGRAM | kSocketFlags, 0), "open a socket"));
+  bind_port(socket, *local, fmt::format("{} port {}", address, port));
+  return socket;
+}
+
 std::pair<Fd, Fd> socket_pair(int type) {
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");

@@ -38,6 +38,10 @@ std::pair<std::string, std::string> split_endpoint(const std::string& endpoint);
 // Starts to connect and returns at once. A failure shows as an error on the first read.
 Fd connect_to(const std::string& endpoint);
 
+// A knock is an empty datagram to a UDP port. It may be lost.
+void knock(const std::string& address, int port);
+Fd await_knocks(const std::string& address, int port);
+
 // Two connected, blocking Unix sockets of the type SOCK_STREAM or SOCK_SEQPACKET.
 std::pair<Fd, Fd> socket_pair(int type);
 

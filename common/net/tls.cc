@@ -1,10 +1,12 @@
 #include "common/net/tls.h"
 
 #include <openssl/err.h>
+#include <openssl/sha.h>
 #include <openssl/ssl.h>
 
 #include <array>
 
+#include "common/base/crypto.h"
 #include "common/base/error.h"
 
 namespace rankrun::net {
@@ -40,6 +42,37 @@ SSL_CTX* make_context() {
   return context;
 }
 
+struct Certified {
+  std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key{nullptr, EVP_PKEY_free};
+  std::unique_ptr<X509, decltype(&X509_free)> certificate{X509_new(), X509_free};
+};
+
+// Ed25519 signs without chance, so whoever has the key makes the same bytes.
+Certified certify(const std::string& key) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> seed{};
+  const std::string text = hmac_sha256(key, "certificate");
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), seed.data());
+  Certified made;
+  made.key.reset(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nullptr, seed.data(), seed.size()));
+  X509* certificate = made.certificate.get();
+  require(made.key && certificate != nullptr && X509_set_pubkey(certificate, made.key.get()) == 1 &&
+          ASN1_TIME_set_string(X509_getm_notBefore(certificate), "700101000000Z") == 1 &&
+          ASN1_TIME_set_string(X509_getm_notAfter(certificate), "99991231235959Z") == 1 &&
+          X509_sign(certificate, made.key.get(), nullptr) > 0);
+  return made;
+}
+
+std::string digest_of(const X509* certificate) {
+  std::string bytes(std::max(i2d_X509(certificate, nullptr), 0), '\0');
+  auto* end = reinterpret_cast<unsigned char*>(bytes.data());
+  i2d_X509(certificate, &end);
+  return sha256(bytes);
+}
+
+struct Pin {
+  std::string digest;
+};
+
 class Tls final : public Cipher {
  public:
   explicit Tls(Credential credential) : Tls() {
@@ -55,6 +88,20 @@ class Tls final : public Cipher {
     key_of_ = std::move(key_of);
     SSL_set_psk_server_callback(ssl_.get(), find_key);
     SSL_set_accept_state(ssl_.get());
+  }
+
+  explicit Tls(const Certified& own) : Tls() {
+    require(SSL_use_certificate(ssl_.get(), own.certificate.get()) == 1 &&
+            SSL_use_PrivateKey(ssl_.get(), own.key.get()) == 1);
+    SSL_set_verify(ssl_.get(), SSL_VERIFY_NONE, nullptr);
+    SSL_set_accept_state(ssl_.get());
+  }
+
+  explicit Tls(Pin pin) : Tls() {
+    pin_ = std::move(pin);
+    SSL_set_verify(ssl_.get(), SSL_VERIFY_PEER, is_pinned);
+    SSL_set_connect_state(ssl_.get());
+    require(SSL_get_error(ssl_.get(), SSL_do_handshake(ssl_.get())) == SSL_ERROR_WANT_READ);
   }
 
   void decrypt(std::string_view arrived, std::string& plain) override {
@@ -110,7 +157,13 @@ class Tls final : public Cipher {
     require(outcome == SSL_ERROR_WANT_READ);
   }
 
-  // The callbacks return the key's size, or 0 if they have none.
+  static int is_pinned(int /*is_trusted*/, X509_STORE_CTX* chain) {
+    const void* ssl = X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx());
+    const Tls& self = *static_cast<Tls*>(SSL_get_app_data(static_cast<const SSL*>(ssl)));
+    return digest_of(X509_STORE_CTX_get0_cert(chain)) == self.pin_.digest ? 1 : 0;
+  }
+
+  // The other callbacks return the key's size, or 0 if they have none.
 
   static unsigned give(const std::string& key, unsigned char* into, unsigned room) {
     return key.size() > room ? 0 : key.copy(reinterpret_cast<char*>(into), room);
@@ -135,6 +188,7 @@ class Tls final : public Cipher {
 
   Credential credential_;  // A server keeps only the identity.
   KeyOf key_of_;
+  Pin pin_;
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl_{nullptr, SSL_free};
   size_t handshake_bytes_left_ = kMostHandshakeBytes;
   bool is_ready_ = false;
@@ -146,6 +200,20 @@ std::unique_ptr<Cipher> tls_client(Credential credential) {
   return std::make_unique<Tls>(std::move(credential));
 }
 
-std::unique_ptr<Cipher> tls_server(KeyOf key_of) { return std::make_unique<Tls>(std::move(key_of)); }
+std::unique_ptr<Cipher> tls_server(KeyOf key_of) {
+  return std::make_unique<Tls>(std::move(key_of));
+}
+
+std::unique_ptr<Cipher> tls_certified_server(const std::string& key) {
+  return std::make_unique<Tls>(certify(key));
+}
+
+std::unique_ptr<Cipher> tls_pinning_client(std::string digest) {
+  return std::make_unique<Tls>(Pin{std::move(digest)});
+}
+
+std::string certificate_digest(const std::string& key) {
+  return digest_of(certify(key).certificate.get());
+}
 
 }  // namespace rankrun::net

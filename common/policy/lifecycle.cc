@@ -95,6 +95,7 @@ void follow_spec(Status& status, const Spec& spec, Time now) {
 void renew_pods(Status& status) {
   status.pod_generation = status.attempt++;
   status.replaced_pods.clear();
+  status.pool_pods.clear();
   status.scheduled_time.reset();
   status.partly_placed_time.reset();
   status.missing_pod.reset();

@@ -60,6 +60,7 @@ void restart_or_fail(Status& status, const Spec& spec, Failure failure, bool cou
 void replace_pod(Status& status, int index) {
   if (is_terminal(status.phase)) return;
   status.replaced_pods[index] = status.attempt - 1;
+  if (index < std::ssize(status.pool_pods)) status.pool_pods[index].clear();
   status.scheduled_time.reset();
 }
 

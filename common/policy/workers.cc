@@ -64,6 +64,7 @@ Location locate(Status& status, const Spec& spec, const LocateRequest& request,
                 std::string_view installation_key, Time now) {
   const Caller& caller = request.caller;
   if (request.is_leaving) return dismissal(status);
+  if (request.is_watching) return {is_active(status) ? Verdict::Wait : Verdict::Stop};
   // The pod is well, so it was only the connection.
   if (status.missing_pod && status.missing_pod->index == caller.pod_index) {
     end_attempt(status, spec, status.failure.value_or(Failure{Reason::PodLost}), now);
@@ -99,7 +100,9 @@ Location locate(Status& status, const Spec& spec, const LocateRequest& request,
 }
 
 Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time now) {
-  const bool current = progress.attempt == status.attempt && status.phase != Phase::Suspended;
+  const bool is_for_any = progress.attempt == 0 && progress.milestone == Milestone::Failed;
+  const bool current =
+      (progress.attempt == status.attempt || is_for_any) && status.phase != Phase::Suspended;
   const bool entitled = progress.caller.pod_index == 0 || progress.milestone == Milestone::Failed;
   if (!current || !entitled || status.attempt == 0) return Verdict::Stop;
   if (is_terminal(status.phase)) {

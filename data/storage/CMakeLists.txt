@@ -2,9 +2,10 @@ find_package(aws-c-common REQUIRED)
 find_package(aws-checksums REQUIRED)
 
 rankrun_library(storage
-  SOURCES copy.cc file.cc network.cc ranges.cc storage.cc uri.cc volume.cc
+  SOURCES client/scheme.cc client/store.cc copy.cc file.cc network.cc ranges.cc storage.cc uri.cc
+    volume.cc
   PUBLIC rankrun_base
-  PRIVATE AWS::aws-checksums)
+  PRIVATE rankrun_net AWS::aws-checksums nlohmann_json::nlohmann_json)
 
 find_package(CURL REQUIRED)
 rankrun_plugin(http

@@ -5,12 +5,13 @@
 
 #include "common/base/error.h"
 #include "common/base/plugin.h"
+#include "data/storage/client/client.h"
 #include "data/storage/scheme.h"
 
 namespace rankrun::storage {
 namespace {
 
-// Each scheme other than files, and the plugin that serves it.
+// Each scheme that needs a library, and the plugin that serves it.
 constexpr auto kPlugins = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"s3", "s3"},
     {"http", "http"},
@@ -19,6 +20,7 @@ constexpr auto kPlugins = std::to_array<std::pair<std::string_view, std::string_
 
 const Scheme& scheme_of(const Uri& uri) {
   if (uri.local_path()) return *file_scheme();
+  if (uri.scheme() == "client") return *client_scheme();
   for (const auto& [scheme, plugin] : kPlugins) {
     if (scheme != uri.scheme()) continue;
     return *plugin_function<decltype(rankrun_storage_scheme)>(plugin, "rankrun_storage_scheme",

@@ -66,8 +66,25 @@ Cluster::Cluster(const kube::Client& client, const std::string& name_space, Metr
       events_(client, "rankrun-operator"),
       jobs_(read_job),
       pods_([](const Json& object, const PodRecord*) { return read_pod(object); }),
+      pools_([](const Json& object, const PoolRecord*) { return read_pool(object); }),
       job_reflector_(client, kRankJobs.path(name_space), "", jobs_),
-      pod_reflector_(client, kube::kPods.path(name_space), kJobLabel, pods_) {}
+      pod_reflector_(client, kube::kPods.path(name_space), kJobLabel, pods_),
+      pool_reflector_(client, kRankPools.path(name_space), "", pools_) {}
+
+std::vector<JobPointer> Cluster::guests_of(const std::string& name_space,
+                                           const std::string& pool) const {
+  std::vector<JobPointer> jobs = jobs_.with_prefix(kube::key_of(name_space, ""));
+  std::erase_if(jobs, [&](const JobPointer& record) { return record->job->spec.pool != pool; });
+  return jobs;
+}
+
+PodPointer Cluster::pool_pod(const JobRecord& guest, int index, const kube::Client* client) const {
+  const std::vector<std::string>& names = guest.status.pool_pods;
+  if (index < 0 || index >= std::ssize(names) || names[index].empty()) return nullptr;
+  if (client == nullptr) return pods_.find(kube::key_of(guest.job->name_space, names[index]));
+  const Json object = client->find(kube::kPods.path(guest.job->name_space, names[index]));
+  return object.is_null() ? nullptr : std::make_shared<PodRecord>(read_pod(object));
+}
 
 Pods Cluster::pods_of(const Job& job) const {
   Pods pods = pods_.with_prefix(kube::key_of(job.name_space, name_stem(job)));

@@ -8,6 +8,7 @@
 #include "operator/controller/job_record.h"
 #include "operator/controller/metrics.h"
 #include "operator/controller/pod_record.h"
+#include "operator/controller/pool_record.h"
 #include "operator/kube/cache.h"
 #include "operator/kube/events.h"
 
@@ -24,7 +25,11 @@ class Cluster {
 
   kube::Cache<JobRecord>& jobs() { return jobs_; }
   kube::Cache<PodRecord>& pods() { return pods_; }
-  bool synced() const { return jobs_.synced() && pods_.synced(); }
+  kube::Cache<PoolRecord>& pools() { return pools_; }
+  bool synced() const { return jobs_.synced() && pods_.synced() && pools_.synced(); }
+
+  // From the cache: the jobs that name this pool.
+  std::vector<JobPointer> guests_of(const std::string& name_space, const std::string& pool) const;
 
   // From the cache: the job's pods of every generation, and one of them or null.
   Pods pods_of(const Job& job) const;
@@ -38,6 +43,10 @@ class Cluster {
                        const std::string& name);
   PodPointer fetch_pod(const kube::Client& client, const Job& job, int generation, int index);
 
+  // One of the pods that a pool has given its guest, or null: from the cache, or with a client from
+  // the API server.
+  PodPointer pool_pod(const JobRecord& guest, int index, const kube::Client* client) const;
+
   // Stores a status and announces the change. False if the job has changed since `record`, or gone.
   [[nodiscard]] bool store_status(const kube::Client& client, const JobRecord& record,
                                   const Status& status);
@@ -50,8 +59,10 @@ class Cluster {
   kube::EventRecorder events_;
   kube::Cache<JobRecord> jobs_;
   kube::Cache<PodRecord> pods_;
+  kube::Cache<PoolRecord> pools_;
   kube::Reflector job_reflector_;
   kube::Reflector pod_reflector_;
+  kube::Reflector pool_reflector_;
 };
 
 }  // namespace rankrun::controller

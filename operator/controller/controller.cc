@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "operator/controller/certificate.h"
 #include "operator/controller/names.h"
 
 namespace rankrun::controller {
@@ -19,6 +20,15 @@ std::optional<kube::Delay> delay_until(std::optional<Time> time) {
   return std::min(std::chrono::ceil<kube::Delay>(*time - now()), kLongestSleep);
 }
 
+// In the queue, a pool's key begins with this.
+constexpr char kPoolMark = '@';
+
+// Of the pool whose holder would have this key.
+std::optional<std::string> pool_key_of(const std::string& job_key) {
+  if (!job_key.ends_with(kHolderEnding)) return std::nullopt;
+  return kPoolMark + job_key.substr(0, job_key.size() - kHolderEnding.size());
+}
+
 PodPointer as_lost(PodRecord pod) {
   pod.deleting = true;
   return std::make_shared<PodRecord>(std::move(pod));
@@ -32,9 +42,12 @@ Controller::Controller(const kube::Client& client, Cluster& cluster, Metrics& me
       cluster_(cluster),
       metrics_(metrics),
       placement_timeout_(settings.placement_timeout),
-      writer_(client, cluster, metrics, std::move(settings), std::move(installation_key)) {
-  cluster_.jobs().listen([this](const JobPointer& record, bool) {
-    queue_.add(kube::key_of(record->job->name_space, record->job->name));
+      writer_(client, cluster, metrics, std::move(settings), installation_key),
+      pools_(client, cluster, installation_key),
+      installation_key_(std::move(installation_key)) {
+  cluster_.jobs().listen([this](const JobPointer& record, bool) { job_changed(*record->job); });
+  cluster_.pools().listen([this](const PoolPointer& pool, bool) {
+    queue_.add(kPoolMark + kube::key_of(pool->name_space, pool->name));
   });
   cluster_.pods().listen([this](const PodPointer& pod, bool erased) { pod_changed(pod, erased); });
   metrics_.lead(&queue_);
@@ -43,6 +56,7 @@ Controller::Controller(const kube::Client& client, Cluster& cluster, Metrics& me
 Controller::~Controller() {
   cluster_.jobs().listen({});
   cluster_.pods().listen({});
+  cluster_.pools().listen({});
   metrics_.lead(nullptr);
 }
 
@@ -67,11 +81,14 @@ void Controller::work(const std::stop_token& stop) {
 }
 
 std::optional<Time> Controller::reconcile(const std::string& key) {
+  if (const size_t slash = key.find('/'); key.starts_with(kPoolMark)) {
+    return pools_.reconcile(key.substr(1, slash - 1), key.substr(slash + 1));
+  }
   const JobPointer record = cluster_.jobs().find(key);
   const Pods orphans =
       cluster_.held_orphans(key, record && !record->deleting ? record->job->uid : "");
   writer_.release(key.substr(0, key.find('/')), kueue::release(orphans, "", true, now()));
-  if (!record) {
+  if (!record || !record->job->spec.pool.empty()) {
     forget(key);
     return std::nullopt;
   }
@@ -81,7 +98,8 @@ std::optional<Time> Controller::reconcile(const std::string& key) {
   Memory& memory = recall(key, *record);
   // Asking for the Secret again is harmless, except that a full quota refuses it.
   if (!pods.empty()) memory.secret_exists = true;
-  const Plan plan = plan_job(*record, pods, memory.notes, now(), placement_timeout_);
+  Plan plan = plan_job(*record, pods, memory.notes, now(), placement_timeout_);
+  if (!plan.create.empty()) certify(plan.status, job, installation_key_);
 
   if (plan.status != record->status) {
     if (!cluster_.store_status(client_, *record, plan.status)) {
@@ -174,6 +192,12 @@ void Controller::forget(const std::string& key) {
   erased_.erase(key);
 }
 
+void Controller::job_changed(const Job& job) {
+  const std::string key = kube::key_of(job.name_space, job.name);
+  queue_.add(job.spec.pool.empty() ? key : kPoolMark + kube::key_of(job.name_space, job.spec.pool));
+  if (const auto pool = pool_key_of(key)) queue_.add(*pool);
+}
+
 void Controller::pod_changed(const PodPointer& pod, bool erased) {
   if (pod->job_key.empty()) return;
   if (erased) {
@@ -181,6 +205,7 @@ void Controller::pod_changed(const PodPointer& pod, bool erased) {
     erased_[pod->job_key].push_back(pod);
   }
   queue_.add(pod->job_key);
+  if (const auto pool = pool_key_of(pod->job_key)) queue_.add(*pool);
 }
 
 }  // namespace rankrun::controller

@@ -9,12 +9,13 @@
 #include "operator/controller/cluster.h"
 #include "operator/controller/plan.h"
 #include "operator/controller/pod_writer.h"
+#include "operator/controller/pool_keeper.h"
 #include "operator/kube/work_queue.h"
 
 namespace rankrun::controller {
 
 // The leader's loop, for one term: whenever a job or one of its pods changes, it plans that job
-// and carries the plan out.
+// and carries the plan out. A pool and its guests are planned together.
 class Controller {
  public:
   // The cluster must be synced. It and `metrics` must outlive the controller.
@@ -47,6 +48,7 @@ class Controller {
   std::optional<Refusal> keep_pod_group(const Plan& plan, const Job& job, Memory& memory);
   Memory& recall(const std::string& key, const JobRecord& record);
   void forget(const std::string& key);
+  void job_changed(const Job& job);
   void pod_changed(const PodPointer& pod, bool erased);
 
   const kube::Client client_;
@@ -54,6 +56,8 @@ class Controller {
   Metrics& metrics_;
   const std::chrono::seconds placement_timeout_;
   const PodWriter writer_;
+  PoolKeeper pools_;
+  const std::string installation_key_;
   kube::WorkQueue queue_;
 
   std::mutex mutex_;  // Guards the two maps, which are by job key.

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "operator/controller/names.h"
 #include "operator/kube/object.h"
 
 namespace rankrun::controller {
@@ -27,10 +28,12 @@ JobRecord read_job(const Json& object, const JobRecord* previous) {
   JobRecord record{.resource_version = text(object, {"metadata", "resourceVersion"}),
                    .generation = integer(object, {"metadata", "generation"}),
                    .deleting = !field(object, {"metadata", "deletionTimestamp"}).is_null(),
-                   .kueue_labels = kueue::labels_of(object)};
+                   .kueue_labels = kueue::labels_of(object),
+                   .pool_digest = text(object, {"metadata", "annotations", kPoolDigestAnnotation})};
   field(object, {"status"}).get_to(record.status);
 
   if (previous != nullptr && previous->generation == record.generation &&
+      previous->status.pool_ranks_per_pod == record.status.pool_ranks_per_pod &&
       previous->job->uid == text(object, {"metadata", "uid"})) {
     record.job = previous->job;
     record.invalid = previous->invalid;

@@ -20,6 +20,7 @@ struct JobRecord {
   int64_t generation = 0;
   bool deleting = false;
   kueue::Labels kueue_labels;
+  std::string pool_digest;  // For a pool's holder: of all that the pool has asked of it.
 };
 
 using JobPointer = std::shared_ptr<const JobRecord>;

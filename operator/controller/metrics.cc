@@ -43,7 +43,9 @@ Census take_census(std::span<const JobPointer> jobs, Time now) {
     const Spec& spec = record->job->spec;
     ++census.by_phase[status.phase];
     if (policy::is_starting(status)) count_wait(census, status, now);
-    if (status.phase == Running) census.running_ranks[spec.device] += spec.ranks;
+    if (status.phase == Running && spec.holds.empty()) {
+      census.running_ranks[spec.device] += spec.ranks;
+    }
     if (find_condition(status, "Stalled") != nullptr) ++census.stalled;
     if (!status.items || is_terminal(status.phase)) continue;
     census.items.total += status.items->total;
@@ -83,6 +85,9 @@ struct Metrics::Families {
   Gauge& stalled =
       gauges("rankrun_jobs_stalled", "Jobs whose ranks have long waited for one.").Add({});
   Family<Gauge>& ranks = gauges("rankrun_running_ranks", "Ranks of running jobs.");
+  Family<Gauge>& pool_ranks =
+      gauges("rankrun_pool_ranks",
+             "Ranks of pools that are ready, that are busy, and that are waited for.");
   Family<Counter>& finished = counters("rankrun_jobs_finished_total", "Jobs that have ended.");
   Family<Counter>& restarts = counters("rankrun_restarts_total", "Attempts that another followed.");
   Family<Gauge>& items = gauges("rankrun_items", "Items of unfinished jobs, by state.");
@@ -147,6 +152,20 @@ struct Metrics::Families {
     endings(status.phase, failed ? name_of(status.failure->reason) : "Completed").Increment();
     for (const auto& [stage, seconds] : status.timings) {
       if (stages.contains(stage)) stages.at(stage)->Observe(seconds);
+    }
+  }
+
+  void show(std::span<const PoolPointer> pools) {
+    for (const DeviceKind device : {DeviceKind::Cpu, DeviceKind::Cuda}) {
+      for (const auto& [state, count] : {std::pair("Ready", &PoolStatus::ready),
+                                         {"Busy", &PoolStatus::busy},
+                                         {"Waiting", &PoolStatus::waiting}}) {
+        double sum = 0;
+        for (const PoolPointer& pool : pools) {
+          if (pool->spec.device == device) sum += pool->status.*count;
+        }
+        pool_ranks.Add({{"device", std::string(name_of(device))}, {"state", state}}).Set(sum);
+      }
     }
   }
 
@@ -227,9 +246,10 @@ void Metrics::lead(const kube::WorkQueue* queue) {
   families_->queue = queue;
 }
 
-std::string Metrics::render(std::span<const JobPointer> jobs) {
+std::string Metrics::render(std::span<const JobPointer> jobs, std::span<const PoolPointer> pools) {
   Families& all = *families_;
   all.show(take_census(jobs, now()));
+  all.show(pools);
   const std::scoped_lock lock(all.queue_mutex);
   const bool leads = all.queue != nullptr;
   all.leader.Set(leads ? 1 : 0);

@@ -9,6 +9,7 @@
 
 #include "common/api/messages.h"
 #include "operator/controller/job_record.h"
+#include "operator/controller/pool_record.h"
 #include "operator/kube/work_queue.h"
 
 namespace rankrun::controller {
@@ -45,7 +46,7 @@ class Metrics {
   void lead(const kube::WorkQueue* queue);
 
   // In Prometheus' text format.
-  std::string render(std::span<const JobPointer> jobs);
+  std::string render(std::span<const JobPointer> jobs, std::span<const PoolPointer> pools = {});
 
  private:
   struct Families;

@@ -16,6 +16,8 @@ constexpr size_t kMaxReadableLength =
 
 }  // namespace
 
+std::string holder_name(const std::string& pool) { return pool + std::string(kHolderEnding); }
+
 std::string readable_stem(const std::string& job_name) {
   std::string readable = job_name.substr(0, kMaxReadableLength);
   std::ranges::replace(readable, '.', '-');

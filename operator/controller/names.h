@@ -10,15 +10,21 @@
 namespace rankrun::controller {
 
 inline constexpr kube::Resource kRankJobs{"/apis/rankrun.dev/v1alpha1", "rankjobs"};
+inline constexpr kube::Resource kRankPools{"/apis/rankrun.dev/v1alpha1", "rankpools"};
 
 inline constexpr const char* kJobLabel = "rankrun.dev/job";
 inline constexpr const char* kPodIndexLabel = "rankrun.dev/pod-index";
 inline constexpr const char* kPodGenerationLabel = "rankrun.dev/pod-generation";
 inline constexpr const char* kPodGroupLabel = "rankrun.dev/pod-group";
 inline constexpr const char* kProtocolAnnotation = "rankrun.dev/protocol";  // kProtocol.
+inline constexpr const char* kPoolDigestAnnotation = "rankrun.dev/pool-digest";
 inline constexpr const char* kWorkerContainer = "worker";
 inline constexpr const char* kGpuResource = "nvidia.com/gpu";  // And the taint of nodes with it.
 inline constexpr const char* kMetricsPortName = "rankrun-metrics";
+
+// The job that holds a pool's pods has the pool's name and this.
+inline constexpr std::string_view kHolderEnding = "-pool";
+std::string holder_name(const std::string& pool);
 
 // The name of the job's Secret, and the start of its pods' names.
 std::string name_stem(const Job& job);

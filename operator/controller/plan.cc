@@ -72,6 +72,12 @@ class Planner {
     if (!status_.scheduled_time && missing.empty() && std::ranges::all_of(current, has_node)) {
       status_.scheduled_time = std::max(now_, status_.restart_time.value_or(now_));
     }
+    // A pool's ranks never meet. It lasts, so only failures in a row count against it.
+    if (!spec_.holds.empty() && status_.scheduled_time && missing.empty() && !status_.missing_pod &&
+        std::ranges::all_of(current, &PodRecord::is_ready)) {
+      policy::meet(status_, now_);
+      status_.failures = 0;
+    }
     if (const auto deadline = policy::enforce_deadlines(status_, spec_, now_)) wake_at(*deadline);
     if (!policy::is_active(status_) || gives_pods_up(current)) return;
 
@@ -135,7 +141,7 @@ class Planner {
     // The nodes that are left may have no place at all, for a queue or a lone pod either.
     const bool is_leaving = policy::is_leaving_gpus(status_);
     const std::chrono::seconds timeout(scheduling.placement_timeout_seconds.value_or(
-        is_grouped() && !is_leaving ? 0 : placement_timeout_.count()));
+        (is_grouped() || !spec_.holds.empty()) && !is_leaving ? 0 : placement_timeout_.count()));
     const auto has_obstacle = [](const PodPointer& pod) {
       return pod->obstacle == Obstacle::Unschedulable || pod->obstacle == Obstacle::Gated ||
              pod->obstacle == Obstacle::Queued;

@@ -1,5 +1,6 @@
 #include "operator/controller/pod_builder.h"
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -112,6 +113,30 @@ Json identity_variables(const Job& job, int index, const PodSettings& settings) 
   return variables;
 }
 
+// The pod listens once it has its packages. Declared, the ports keep two off one host's network.
+void add_pool_ports(Json& worker) {
+  worker["ports"].push_back({{"name", "rankrun-pool"}, {"containerPort", kPoolPort}});
+  worker["startupProbe"] = {
+      {"tcpSocket", {{"port", kPoolPort}}}, {"periodSeconds", 1}, {"failureThreshold", INT32_MAX}};
+}
+
+// After the templates, which may have put a volume there that outlives the pod.
+void name_cleared_folders(Json& spec) {
+  Json& worker = spec["containers"][0];
+  std::vector<std::string> folders;
+  for (const Json& mount : worker["volumeMounts"]) {
+    const std::string path = kube::text(mount, {"mountPath"});
+    const auto is_own = [&](const Json& volume) {
+      return volume.contains("emptyDir") && volume["name"] == mount["name"];
+    };
+    if ((path == "/tmp" || path == "/dev/shm") && std::ranges::any_of(spec["volumes"], is_own)) {
+      folders.push_back(path);
+    }
+  }
+  worker["env"].push_back(
+      {{"name", worker_env::kClearedFolders}, {"value", fmt::to_string(fmt::join(folders, ":"))}});
+}
+
 Json generated_pod(const Job& job, int index, const PodSettings& settings) {
   Json pod = Json::parse(kPlainPod);
   for (const char* key : {"runAsUser", "runAsGroup"}) {
@@ -122,6 +147,7 @@ Json generated_pod(const Job& job, int index, const PodSettings& settings) {
   // They come first, so that a template's variables can refer to them as $(NAME).
   worker["env"] = identity_variables(job, index, settings);
   if (!settings.image_pull_policy.empty()) worker["imagePullPolicy"] = settings.image_pull_policy;
+  if (!job.spec.holds.empty()) add_pool_ports(worker);
   if (job.spec.device == DeviceKind::Cuda) {
     worker["resources"]["limits"][kGpuResource] = ranks_of_pod(job.spec, index).count;
     if (!settings.gpu_runtime_class.empty()) {
@@ -268,6 +294,7 @@ Json build_pod(const Job& job, const PodPlace& place, const PodSettings& setting
   merge_template(pod, fixed_fields(job, generation, index, settings));
   size_by_request_without_limit(pod["spec"]);
   if (job.spec.device == DeviceKind::Cuda) tolerate_gpu_nodes(pod["spec"]);
+  if (!job.spec.holds.empty()) name_cleared_folders(pod["spec"]);
   keep_off(pod["spec"], bad_nodes);
   if (!kueue_labels.empty()) {
     merge_template(pod, kueue::membership(kueue_labels, group, pod_count(job.spec), index));
@@ -291,6 +318,9 @@ Json build_network_policy(const Job& job, const PodSettings& settings) {
   if (settings.metrics_port != 0) {
     ingress.push_back({{"ports", Json::array({{{"port", settings.metrics_port}}})},
                        {"from", Json::parse(settings.metrics_from)}});
+  }
+  if (!job.spec.holds.empty()) {  // A knock says nothing, so anyone may.
+    ingress.push_back({{"ports", Json::array({{{"port", kPoolPort}, {"protocol", "UDP"}}})}});
   }
   return {{"apiVersion", "networking.k8s.io/v1"},
           {"kind", "NetworkPolicy"},

@@ -205,7 +205,10 @@ PodRecord read_pod(const Json& object) {
       .name = text(object, {"metadata", "name"}),
       .uid = text(object, {"metadata", "uid"}),
       .node = text(object, {"spec", "nodeName"}),
+      .address = text(object, {"status", "podIP"}),
       .deleting = !field(object, {"metadata", "deletionTimestamp"}).is_null(),
+      .is_ready = text(item_with(field(object, {"status", "conditions"}), "type", "Ready"),
+                       {"status"}) == "True",
       .finished = is_finished(object),
       .is_overdue = integer(object, {"spec", "activeDeadlineSeconds"}) == 1,
       .is_foreign = text(object, {"metadata", "annotations", kProtocolAnnotation}) !=

@@ -21,10 +21,12 @@ struct PodRecord {
   std::string job_key;  // "namespace/name", if a RankJob owns it and its labels are whole.
   std::string job_uid;
   std::string node;
+  std::string address;
   int generation = 0;
   int index = 0;
 
   bool deleting = false;
+  bool is_ready = false;
   bool finished = false;     // None of its containers runs, or ever will.
   bool is_overdue = false;   // The operator has told its kubelet to stop it.
   bool is_foreign = false;   // Another release made it, whose workers speak another protocol.

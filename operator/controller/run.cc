@@ -124,7 +124,9 @@ void run_operator(const Options& options, const std::stop_token& stop) {
   std::atomic<bool> serving = false;
   const net::HttpServer probes = serve_probes(
       options.bind_address, options.metrics_port, [&] { return serving && !stop.stop_requested(); },
-      [&] { return metrics.render(cluster.jobs().with_prefix("")); });
+      [&] {
+        return metrics.render(cluster.jobs().with_prefix(""), cluster.pools().with_prefix(""));
+      });
 
   const std::string key =
       once_reachable(stop, [&] { return installation_key(client, home, options.key_secret); });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/api/worker.h"
 #include "common/base/crypto.h"
 #include "common/policy/lifecycle.h"
 #include "common/policy/workers.h"
@@ -34,6 +35,8 @@ Location answer_pod(Status& status, const Spec& spec, const PodRecord* current,
     return {Verdict::Stop, "this pod is not one of the job's current pods"};
   }
   if (current->deleting) return {Verdict::Stop, "this pod is being deleted"};
+  if (request.last_guest)
+    return {policy::is_active(status) ? Verdict::Wait : Verdict::Stop, "the pool has ended"};
   // Until then the controller may make a pod again, which must not find an attempt under way.
   if (!status.scheduled_time && policy::is_active(status) && !request.is_leaving) {
     return {Verdict::Wait, "not all of the job's pods have a node"};
@@ -64,13 +67,36 @@ WorkerService::WorkerService(kube::Client client, Cluster& cluster, Metrics& met
       installation_key_(std::move(installation_key)) {}
 
 Location WorkerService::locate(const LocateRequest& request) {
-  Location location =
-      answer(request.caller, /*trusts_cache=*/true,
-             [&](Status& status, const Spec& spec, const PodRecord* pod) {
-               return answer_pod(status, spec, pod, request, installation_key_, now());
-             });
+  Location location = answer(request.caller, /*trusts_cache=*/true,
+                             [&](Status& status, const Spec& spec, const PodRecord* pod) {
+                               Location told =
+                                   answer_pod(status, spec, pod, request, installation_key_, now());
+                               if (!request.last_guest || told.verdict == Verdict::Stop)
+                                 return told;
+                               return next_guest(request, spec.holds, pod->name);
+                             });
   metrics_.worker_answered("locate", location.verdict);
   return location;
+}
+
+Location WorkerService::next_guest(const LocateRequest& request, const std::string& pool,
+                                   const std::string& pod_name) const {
+  if (pool.empty()) return stop("the job holds no pool");
+  for (const JobPointer& record : cluster_.guests_of(request.caller.name_space, pool)) {
+    const Status& status = record->status;
+    const auto place = std::ranges::find(status.pool_pods, pod_name);
+    if (place == status.pool_pods.end() || !policy::is_active(status) || record->deleting) continue;
+    std::string turn = fmt::format("{} {}", record->job->uid, status.attempt);
+    if (turn == request.last_guest) continue;
+    Job job = *record->job;
+    job.spec.requirements.clear();  // The pool has them.
+    job.spec.requirements_uri.clear();
+    const auto index = static_cast<int>(place - status.pool_pods.begin());
+    return {.verdict = Verdict::Proceed,
+            .guest = Guest{encode_worker_job(job), job_token(installation_key_, job.uid), index,
+                           std::move(turn)}};
+  }
+  return {Verdict::Wait, "no job needs this pod"};
 }
 
 Verdict WorkerService::advance(const Progress& progress) {
@@ -97,8 +123,10 @@ Location WorkerService::answer(const Caller& caller, bool trusts_cache, const Ru
       Status status = record->status;
       const int generation = generation_of(status, caller.pod_index);
       const PodPointer pod =
-          cached ? cluster_.pod_of(*record->job, generation, caller.pod_index)
-                 : cluster_.fetch_pod(client_, *record->job, generation, caller.pod_index);
+          !record->job->spec.pool.empty()
+              ? cluster_.pool_pod(*record, caller.pod_index, cached ? nullptr : &client_)
+          : cached ? cluster_.pod_of(*record->job, generation, caller.pod_index)
+                   : cluster_.fetch_pod(client_, *record->job, generation, caller.pod_index);
       location = rule(status, record->job->spec, pod.get());
       if (status != record->status) {
         if (cluster_.store_status(client_, *record, status)) return location;

@@ -36,6 +36,8 @@ class WorkerService : public link::Handler {
   // One of answers.h.
   using Rule = std::function<Location(Status& status, const Spec& spec, const PodRecord* pod)>;
 
+  Location next_guest(const LocateRequest& request, const std::string& pool,
+                      const std::string& pod_name) const;
   Location answer(const Caller& caller, bool trusts_cache, const Rule& rule);
 
   const kube::Client client_;

@@ -11,6 +11,7 @@
 
 #include "common/base/error.h"
 #include "common/base/host.h"
+#include "operator/kube/port_forward.h"
 
 namespace rankrun::kube {
 namespace {
@@ -86,6 +87,11 @@ httplib::Request to_http(const Request& request, const Server& server, const std
 }
 
 }  // namespace
+
+std::shared_ptr<void> tls_context(const Server& server, const Credential& credential) {
+  const std::shared_ptr<httplib::ClientImpl> owner = tls_client(server, credential);
+  return {owner, static_cast<httplib::SSLClient&>(*owner).tls_context()};
+}
 
 Connection::Connection(const Server& server, const Credential& credential)
     : server_(server),

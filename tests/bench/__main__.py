@@ -2,12 +2,13 @@
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from bench import collective, folder, items, launch, pods, rendezvous, scale, transfer
+from bench import calls, collective, folder, items, launch, pods, rendezvous, scale, transfer
 from bench.measure import figure
 
 ROWS = {
@@ -17,6 +18,11 @@ ROWS = {
     "launch": launch.native,
     "iree": launch.iree,
     "torch": launch.torch,
+    "start": calls.start,
+    "call": calls.call,
+    "bulk": calls.bulk,
+    "pooled": calls.pooled,
+    "session": calls.session,
     "collective": collective.all_reduce,
     "transfer": transfer.shards,
     "folder": folder.in_and_out,
@@ -28,6 +34,7 @@ ROWS = {
     "growth": scale.growth,
     "items": items.cost,
 }
+ON_CLUSTER = "apply", "recover", "idle", "bulk", "pooled", "session"
 LAYOUT = "{:<11}{:<50}{:<32}{:<32}{:<9}{}"
 
 
@@ -44,8 +51,8 @@ def main():
     options = parser.parse_args()
     table = sys.stderr if options.json else sys.stdout
     names = options.rows or list(ROWS)
-    if refusal := pods.refusal([ROWS[name] for name in names]):
-        parser.error(refusal)
+    if (refused := [name for name in names if name in ON_CLUSTER]) and os.geteuid() != 0:
+        parser.error(f"{', '.join(refused)}: the test cluster needs root; the other rows do not")
 
     print(LAYOUT.format("ROW", "", "OURS", "BASELINE", "RATIO", "TARGET"), file=table)
     results = {}

@@ -17,6 +17,16 @@ SHARDS = np.arange(1, RANKS * 4 + 1, dtype="float32").reshape(RANKS, 4)
 SUMS = [SHARDS.sum(axis=0)] * RANKS
 MPIEXEC = ["mpiexec", "-n", str(RANKS)]
 PYTHON = Path(os.environ["RANKRUN_PYTHON"])
+TORCH_SUM = PROGRAMS / "torch_sum.py"
+TORCHRUN = [
+    PYTHON.with_name("torchrun"),
+    f"--nproc-per-node={RANKS}",
+    "--master-addr=127.0.0.1",
+    "--rdzv-backend=c10d",
+    "--rdzv-endpoint=127.0.0.1:0",
+    "--local-addr=127.0.0.1",
+    TORCH_SUM,
+]
 
 
 def compare(folder, module, baseline, expected, target):
@@ -62,12 +72,4 @@ def iree(folder):
 
 
 def torch(folder):
-    script = PROGRAMS / "torch_sum.py"
-    place = [
-        "--master-addr=127.0.0.1",
-        "--rdzv-backend=c10d",
-        "--rdzv-endpoint=127.0.0.1:0",
-        "--local-addr=127.0.0.1",
-    ]
-    baseline = [PYTHON.with_name("torchrun"), f"--nproc-per-node={RANKS}", *place, script]
-    return compare(folder, script, baseline, SUMS, 0.7)
+    return compare(folder, TORCH_SUM, TORCHRUN, SUMS, 0.7)

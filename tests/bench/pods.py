@@ -18,12 +18,6 @@ from support.jobs import ALLREDUCE, PROBE, manifest
 from support.waiting import wait_until
 
 
-def refusal(rows):
-    names = [row.__name__ for row in rows if row.__module__ == __name__]
-    if names and os.geteuid() != 0:
-        return f"{', '.join(names)}: the test cluster needs root; the other rows do not"
-
-
 @contextmanager
 def new_namespace(cluster):
     """Afterwards its pods are gone, and the cluster has done with them."""

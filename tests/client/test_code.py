@@ -175,10 +175,10 @@ def test_a_rank_can_hand_a_scripts_function_to_its_own_children(tmp_path):
 @pytest.mark.parametrize("version", ["310", "311"])
 def test_older_pythons_are_clients_too(tmp_path, version):
     python = ROOT / f".deps/python-{version}/bin/python"
-    script = f"""
-        import sys, rankrun
-        sys.path.append("{BUILD}/lib/python/spare")
+    script = """
+        import rankrun
         with rankrun.local(ranks=2) as pool:
             print(*pool.run(lambda x: rankrun.all_reduce(x), 2), *pool.map(abs, [-1]))
     """
-    assert run_script(tmp_path, script, python=python) == "4 4 1\n"
+    path = [str(BUILD / "lib/python"), str(BUILD / "lib/python/spare")]
+    assert run_script(tmp_path, script, python=python, path=path) == "4 4 1\n"

@@ -7,6 +7,7 @@ import pytest
 from cluster.support.cluster import HOST, running_cluster
 from cluster.support.namespace import Namespace
 from cluster.support.plugin import Plugin
+from cluster.support.pools import RankPool
 from support import ROOT
 from support.index import Index
 
@@ -47,3 +48,10 @@ def index(cluster):
         for file in (ROOT / ".deps/models-wheels").glob("*.whl"):
             running.add_file(file.name, file.read_bytes())
         yield running
+
+
+@pytest.fixture
+def dev(namespace, monkeypatch):
+    """The RankPool `dev`, which does not exist yet."""
+    monkeypatch.setenv("KUBECONFIG", namespace.cluster.env["KUBECONFIG"])
+    return RankPool(namespace)

@@ -157,7 +157,7 @@ def test_the_crd_upgrades_with_the_chart_and_outlives_it(tmp_path):
             names = "--output=jsonpath={.spec.names.shortNames[*]}"
             return api.kubectl("get", "crd/rankjobs.rankrun.dev", names).stdout
 
-        api.kubectl("delete", "crd/rankjobs.rankrun.dev")
+        api.kubectl("delete", "crd/rankjobs.rankrun.dev", "crd/rankpools.rankrun.dev")
         assert helm("install", "rankrun", older) == "older"
         assert helm("upgrade", "rankrun", CHART) == "rj"
         hooks = "validatingwebhookconfigurations,mutatingwebhookconfigurations"

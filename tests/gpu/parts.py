@@ -15,6 +15,7 @@ PARTS = {
     "xla": ["runtimes/test_xla.py"],
     "tvm": ["runtimes/test_tvm.py"],
     "iree": ["runtimes/test_iree.py"],
+    "pools": ["runtimes/test_pools.py"],
     "sharding": ["sharding/test_runtimes.py"],
     "items": ["items/test_dispatch.py"],
     "conformance": ["conformance/test_conformance.py"],

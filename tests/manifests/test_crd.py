@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from support import ROOT
-from support.apiserver import CRD, JOBS, table_rows
+from support.apiserver import CRD, JOBS, POOL_CRD, table_rows
 from support.jobs import manifest, run_job
 
 DEFAULT_JOBS = JOBS.format(namespace="default")
@@ -46,6 +46,9 @@ VALUES = {
     "items": ({"count": 1}, {"count": 2}),
     "opaqueDtype": ("float8_e5m2", "uint8"),
     "expect": ({"outputs": ["sesame"]}, {"outputs": ["b"]}),
+    "pool": ("a", "b"),
+    "client": ("a" * 64, "b" * 64),
+    "holds": ("a", "b"),
     "suspend": (True, None),
     "podTemplate": [{"spec": {"containers": [{"name": name}]}} for name in "ab"],
 }
@@ -76,6 +79,18 @@ def failed_job(api, create, tmp_path):
     return answer["metadata"]["name"]
 
 
+def test_a_pools_fields_are_held_to_the_rules_of_a_jobs():
+    def rules(schema):
+        if not isinstance(schema, dict):
+            return schema
+        return {key: rules(value) for key, value in schema.items() if key != "description"}
+
+    pool = yaml.safe_load(POOL_CRD.read_text())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    own, jobs = (rules(each["properties"]["spec"]["properties"]) for each in (pool, SCHEMA))
+    assert own.keys() - jobs.keys() == {"preload", "idleTimeoutSeconds"}
+    assert all(own[field] == jobs[field] for field in own.keys() & jobs.keys())
+
+
 def test_defaults(api, create):
     assert api.request("GET", create(backoffLimit=None))[1]["spec"] == {
         "module": "m.so",
@@ -93,11 +108,12 @@ def test_defaults(api, create):
 def test_only_suspend_deadlines_and_ttl_can_change(api, create, field):
     first, second = VALUES[field]
     changes = [(first, second)] + (
-        [] if field in ("module", "command") else [(None, first), (first, None)]
+        [] if field in ("module", "command", "client", "holds") else [(None, first), (first, None)]
     )
     for before, after in changes:
-        module = {"command": None, "iree": "m.vmfb"}.get(field, "m.so")
-        path = create(**{"module": module, field: before})
+        module = dict.fromkeys(["command", "client", "holds"]) | {"iree": "m.vmfb"}
+        pool = "dev" if field == "client" else None
+        path = create(**{"module": module.get(field, "m.so"), "pool": pool, field: before})
         assert api.request("PATCH", path, {"metadata": {"labels": {"a": "b"}}})[0] == 200
         code, answer = api.request("PATCH", path, {"spec": {field: after}})
         if field in MUTABLE:

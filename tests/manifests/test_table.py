@@ -58,6 +58,25 @@ def variables(count, length=0):
 
 FIELDS = {
     "least": good(job()),
+    "in a pool": good(job(pool="dev")),
+    "beside its pool": good(
+        "apiVersion: rankrun.dev/v1alpha1\nkind: RankPool\nmetadata: {name: dev}\nspec: {}\n---\n"
+        + PLAIN
+    ),
+    "pool with no name": bad(job(pool="../dev"), "spec.pool: must be a RankPool's name"),
+    "pool and template": bad(
+        job(pool="dev", podTemplate={}), "spec.podTemplate: cannot be used with a pool"
+    ),
+    "pool and scheduling": bad(
+        job(pool="dev", scheduling={}), "spec.scheduling: cannot be used with a pool"
+    ),
+    "client and module": bad(
+        job(pool="dev", client="a" * 64), "spec.client: cannot be used with module"
+    ),
+    "client with no pool": bad(job(module=None, client="a" * 64), "spec.client: needs a pool"),
+    "holder in a pool": bad(
+        job(module=None, holds="a", pool="b"), "spec.holds: cannot be used with pool"
+    ),
     "every field": good(
         job(
             module="s3://demo/{job}/m.bin",

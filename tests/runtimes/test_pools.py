@@ -71,7 +71,8 @@ def test_a_library_takes_plain_values_and_is_read_again_when_it_changes(check):
             for scale in 0.5, np.float32(3):
                 total, _ = pool.run(along, np.ones(1), "ranks", scale, 1, True)[0]
                 assert total == 2 * scale + 1
-            [x, _] = pool.run(rankrun.module(f"{MODULES}/counter.tar", "increment"), np.ones(4, "f"))
+            increment = rankrun.module(f"{MODULES}/counter.tar", "increment")
+            [x, _] = pool.run(increment, np.ones(4, "f"))
             assert_array_equal(x, [2] * 4)
 
             shutil.copy(f"{BUILD}/tests/modules/probe.so", "own.so")
@@ -108,7 +109,8 @@ def test_iree_takes_the_compilers_bytes(check, device):
             y = pool.run(twice, x, keep=True)
             assert_array_equal(pool.run(twice, y)[3], 4 * x)
             assert pool.benchmark(twice, y, min_repeat_ms=1).median > 0
-            share = f"{MODULES}/share-cuda.vmfb" if DEVICE == "cuda" else f"{BUILD}/examples/iree/share.vmfb"
+            share = f"{BUILD}/examples/iree/share.vmfb"
+            share = f"{MODULES}/share-cuda.vmfb" if DEVICE == "cuda" else share
             assert_allclose(pool.run(rankrun.module(share), np.ones(4, "f")), np.full((4, 4), 0.25))
     """
     check(body, device)
@@ -168,7 +170,8 @@ def test_pytorch_and_mpi4py_work_as_in_a_job(check, device):
             assert [(y.dtype.name, y.tolist()) for y in back] == [
                 ("bfloat16", [[1.5], [2]]), ("int64", 3), ("float32", [])]
             x = torch.ones(2, requires_grad=True)
-            assert pool.run(lambda x: torch.autograd.grad((x * x).sum(), x)[0].tolist(), x)[0] == [2, 2]
+            [slope] = pool.run(lambda x: torch.autograd.grad((x * x).sum(), x), x)[0]
+            assert_array_equal(slope, [2, 2])
             layer = torch.nn.Linear(2, 2)
             assert torch.equal(pool.run(lambda layer: layer, layer)[0].weight, layer.weight)
             assert pool.run(lambda x: x.is_sparse, torch.eye(2).to_sparse()) == [True, True]
@@ -188,7 +191,8 @@ def test_tvms_runners_return_what_its_own_do(check):
         config = EvaluatorConfig(number=2, repeat=3, min_repeat_ms=0)
         given = [np.arange(8, dtype="f"), tvm.runtime.tensor(np.zeros(8, "f"))]
         export = lambda mod, path: mod.export_library(path)
-        theirs, timing = tvm.testing.runner.local_run(compiled.mod, "cpu", given, config, export, "so")
+        run = tvm.testing.runner.local_run
+        theirs, timing = run(compiled.mod, "cpu", given, config, export, "so")
 
         with rankrun.local(ranks=2) as pool:
             for arguments, ours in (
@@ -202,6 +206,7 @@ def test_tvms_runners_return_what_its_own_do(check):
 
             # TVM's own package and rankrun's runtime, in one process and in either order.
             def own():
+                import tvm
                 return float(tvm.runtime.tensor(np.ones(1, "f")).numpy()[0])
 
             assert pool.run(own) == [1, 1]
@@ -210,10 +215,3 @@ def test_tvms_runners_return_what_its_own_do(check):
             pool.run(own)
             assert_array_equal(pool.run(rankrun.module(compiled), *given)[0], theirs)
     """)
-
-
-def test_metaschedule_tunes_a_kernel(python, tmp_path):
-    source = (ROOT / "manifests/examples/pool/tune.py").read_text()
-    output = run_script(tmp_path, source, "--trials=4", python=python)
-    assert "4 of 4 candidates were measured" in output
-    assert "the best is right" in output

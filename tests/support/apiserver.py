@@ -17,6 +17,7 @@ from pathlib import Path
 from support import ROOT
 
 CRD = ROOT / "charts/rankrun/templates/crd.yaml"
+POOL_CRD = CRD.with_name("pool-crd.yaml")
 JOBS = "/apis/rankrun.dev/v1alpha1/namespaces/{namespace}/rankjobs"
 START_SECONDS = 300
 
@@ -60,7 +61,7 @@ class ApiServer:
             self.url = f"https://127.0.0.1:{self.port}"
             self.kubeconfig = self.write_kubeconfig("admin", {"token": self.token})
             self.start()
-            self.kubectl("apply", "--validate=false", "--filename", str(CRD))
+            self.kubectl("apply", "--validate=false", f"--filename={CRD},{POOL_CRD}")
             self._wait_for(JOBS.format(namespace="default"))
         except BaseException:
             self.__exit__()

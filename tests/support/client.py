@@ -1,18 +1,25 @@
-"""Runs a script that uses the client, in a process of its own."""
+"""The Python client: in this process, or in a script with a process of its own."""
 
+import importlib
 import os
 import subprocess
 import sys
 import textwrap
 
-from support import BUILD
+from support import BUILD, ROOT
 
-FRAMEWORKS = os.environ.get("RANKRUN_PYTHON")
+# The package, and what it requires.
+PATH = [str(BUILD / "lib/python"), str(ROOT / ".deps/client/lib/python3.12/site-packages")]
 
 
-def start_script(folder, source, *arguments, python=sys.executable, env=None, **options):
+def import_client():
+    sys.path += [folder for folder in PATH if folder not in sys.path]
+    return importlib.import_module("rankrun")
+
+
+def start_script(folder, source, *arguments, python=sys.executable, env=None, path=PATH, **options):
     (folder / "script.py").write_text(textwrap.dedent(source))
-    folders = filter(None, [str(BUILD / "lib/python"), os.environ.get("PYTHONPATH")])
+    folders = filter(None, [os.environ.get("PYTHONPATH"), *path])
     return subprocess.Popen(
         [python, "script.py", *map(str, arguments)],
         cwd=folder,

@@ -6,7 +6,7 @@ from support import ROOT
 
 
 def page(name):
-    [path] = (ROOT / "docs").rglob(name)
+    [path] = [*ROOT.glob(name), *(ROOT / "docs").rglob(name)]
     return path.read_text()
 
 

@@ -171,7 +171,8 @@ std::vector<std::pair<storage::Uri, std::string>> places_for_claim(const Setup& 
     if (is_in_sight) places.emplace_back(*output, folder_beside(*output));
   }
   // The rights that a job has for its report may reach only keys that begin with the report's.
-  if (report && report->scheme() == "s3") places.emplace_back(*report, report->text() + ".claim");
+  if (report && !report->local_path() && !report->scheme().starts_with("http"))
+    places.emplace_back(*report, report->text() + ".claim");
   if (report && report->local_path()) places.emplace_back(*report, folder_beside(*report));
   return places;
 }

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/api/spec.h"
 #include "common/api/status.h"
 #include "worker/protocol/placement.h"
 #include "worker/protocol/standing.h"
@@ -257,6 +258,15 @@ struct Output {
   std::string text;
 };
 
+// In a pool, the zygote imports the pool's modules before it has a job.
+struct Warm {
+  DeviceKind device = DeviceKind::Cpu;
+};
+
+// It gets its job, before any other order but Warm. A file with the encoded Setup comes with this,
+// and that of the PodMeters.
+struct Adopt {};
+
 // The zygote forks a child, which gets the descriptors that come with this.
 struct Spawn {
   enum class Role : uint8_t {
@@ -323,7 +333,7 @@ using FromPod = std::variant<Beat, Staging, Leaving, Failed, Lines, FromGroup, R
 using ToPod = std::variant<Beat, Staging, End, ToGroup, ToRecorder, ToClient>;
 
 // A supervisor and its zygote, and its cleanup process.
-using ToZygote = std::variant<Spawn, Kill>;
+using ToZygote = std::variant<Warm, Adopt, Spawn, Kill>;
 using FromZygote = std::variant<RankExit>;
 using ToCleanup = std::variant<std::vector<Staging>>;
 

@@ -69,13 +69,8 @@ Placement place(Layout layout, const Pod& pod, int rank, int attempt,
 // The rank of the job that is rank 0 of the placement's group.
 int first_rank(const Placement& placement);
 
-// The supervisor of a client's job starts with a socket here (supervisor/client_link.h).
-inline constexpr int kClientFd = 5;
-
-// The descriptors that a zygote starts with.
-inline constexpr int kZygoteLinkFd = 3;   // A SOCK_SEQPACKET socket.
-inline constexpr int kZygoteSetupFd = 4;  // A file that holds the encoded Setup.
-inline constexpr int kZygoteMetersFd = 5;
+// A zygote starts with this descriptor, a SOCK_SEQPACKET socket.
+inline constexpr int kZygoteLinkFd = 3;
 
 // An interpreter exits with this code, having printed why, if it cannot be the zygote.
 inline constexpr int kUnfitInterpreter = 127;

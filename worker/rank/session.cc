@@ -79,6 +79,11 @@ void Session::serve(const Calls& calls, output::Committer& committer) {
 
 void Session::serve(const Fd& client) {
   meet();
+  // An image's root is no place to write in.
+  if (const Pod& pod = rank_.spec.pod; !pod.single_machine && pod.base_folder == "/") {
+    std::filesystem::create_directory(pod.work_folder + "/working");
+    std::filesystem::current_path(pod.work_folder + "/working");
+  }
   callee_->serve(client);
 }
 

@@ -56,14 +56,13 @@ class Attempt {
     const Job& job = job_.setup.job;
     const int pods = pod_count(job.spec);
     line_.emplace(job_.loop, job_.client, pods);
-    server_.emplace(
-        job_.loop, *job_.listener, coordinator::rules_of(job.spec, location_.oom_items),
-        coordinator::Admission{pods, location_.attempt_key},
-        [this](Progress progress, std::function<void(Verdict)> on_answer) {
-          progress.caller = job_.caller;
-          progress.attempt = location_.attempt;
-          line_->advance(std::move(progress), std::move(on_answer));
-        });
+    server_.emplace(job_.loop, *job_.listener, coordinator::rules_of(job.spec, location_.oom_items),
+                    coordinator::Admission{pods, location_.attempt_key},
+                    [this](Progress progress, std::function<void(Verdict)> on_answer) {
+                      progress.caller = job_.caller;
+                      progress.attempt = location_.attempt;
+                      line_->advance(std::move(progress), std::move(on_answer));
+                    });
   }
 
   void join() {
@@ -212,7 +211,7 @@ class Attempt {
   const Location& location_;
   const SessionSpec spec_ = session_spec(job_.setup);
   const Pod& pod_ = spec_.pod;
-  const Workplace place_{job_.loop, job_.zygote, spec_, location_.attempt};
+  const Workplace place_{job_.loop, job_.zygote, spec_, location_.attempt, job_.client_socket};
   std::optional<coordinator::Server> server_;
   std::optional<OperatorLine> line_;
   std::optional<coordinator::Client> client_;

@@ -30,6 +30,7 @@ struct JobContext {
   const std::optional<net::Listener>& listener;  // Pod 0's, for the coordinator.
   const Shutdown& shutdown;                      // It changes while the loop runs.
   const std::string& failure_file;
+  int client_socket;
 };
 
 struct Outcome {
@@ -43,6 +44,9 @@ struct Outcome {
   std::string trouble;             // With NotJoined and Lost: the cause.
   std::optional<Failure> failure;  // Failed has none if the operator stopped the attempt.
   LastLines last_lines;            // Unless it succeeded: this pod's, and in pod 0 those of all.
+  bool is_unreported = false;      // The pod itself has failed, and has not told the operator.
+
+  bool has_succeeded() const { return ending == Ending::Succeeded && !failure; }
 };
 
 // Takes this pod through one attempt, with the coordinator if it is pod 0. When it returns, the

@@ -79,8 +79,11 @@ Environment rank_environment(const Setup& setup) {
   if (setup.pod.single_machine) std::erase_if(environment, is_another_launchers);
   for (const auto& [name, value] : spec.env) environment[name] = value;
 
+  // A pool's ranks have the same share in every guest.
+  const bool is_pooled = !setup.pod.single_machine && !(spec.pool.empty() && spec.holds.empty());
   const int sharers =
-      place(spec, setup.pod, ranks_of_pod(spec, setup.pod.index).first, 1).host_size;
+      is_pooled ? spec.ranks_per_pod
+                : place(spec, setup.pod, ranks_of_pod(spec, setup.pod.index).first, 1).host_size;
   const std::string share = std::to_string(std::max(1, cpus_of_pod(environment) / sharers));
   // OpenBLAS, MKL and PyTorch follow OpenMP's variable; XLA reads PJRT_NPROC.
   for (const char* name : {"RANKRUN_THREADS", "OMP_NUM_THREADS", "TVM_NUM_THREADS", "PJRT_NPROC"}) {

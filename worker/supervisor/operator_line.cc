@@ -33,6 +33,12 @@ void OperatorLine::advance(Progress progress, std::function<void(Verdict)> on_an
   });
 }
 
+void OperatorLine::hurry() {
+  const std::lock_guard lock(mutex_);
+  is_hurried_ = true;
+  changed_.notify_one();
+}
+
 void OperatorLine::ask(Question question) {
   const std::lock_guard lock(mutex_);
   questions_.push_back(std::move(question));
@@ -51,7 +57,7 @@ void OperatorLine::serve(const std::stop_token& stop) {
 }
 
 void OperatorLine::insist(const Question& question, const std::stop_token& stop) {
-  const auto start = net::EventLoop::Clock::now();
+  auto start = net::EventLoop::Clock::now();
   std::minstd_rand random(std::random_device{}());
   std::string last_trouble;
   while (!stop.stop_requested()) {
@@ -69,7 +75,8 @@ void OperatorLine::insist(const Question& question, const std::stop_token& stop)
     const Seconds pause = std::max(least_pause_, std::min<Seconds>(waited / 20, 2s));
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, stop, pause * std::uniform_real_distribution(0.5, 1.0)(random),
-                      [] { return false; });
+                      [this] { return is_hurried_; });
+    if (std::exchange(is_hurried_, false)) start = net::EventLoop::Clock::now();
   }
 }
 

@@ -24,6 +24,9 @@ class OperatorLine {
   void locate(LocateRequest request, std::function<void(const Location&)> on_answer);
   void advance(Progress progress, std::function<void(Verdict)> on_answer);
 
+  // The question that is under way is asked again at once, and then as if it were new.
+  void hurry();
+
  private:
   // Asks once. Returns what to do on the loop, or nothing to be asked again.
   using Question = std::function<net::EventLoop::Callback()>;
@@ -39,6 +42,7 @@ class OperatorLine {
   const std::shared_ptr<void> alive_ = std::make_shared<char>();
   std::mutex mutex_;
   std::condition_variable_any changed_;
+  bool is_hurried_ = false;
   std::deque<Question> questions_;
   std::jthread thread_;
 };

@@ -31,7 +31,7 @@ PodProcesses::PodProcesses(const Workplace& place, Sender to_coordinator,
         std::function<void(const RecorderNews&)>(to_coordinator_),
         [this](bool /*has_finished*/) { fail("the process that records the items is gone"); });
   }
-  if (spec.has_client) client_.emplace(place.loop, kClientFd, to_coordinator_);
+  if (spec.has_client) client_.emplace(place.loop, place.client_socket, to_coordinator_);
   const auto [first, count] = ranks_of_pod(spec.layout, spec.pod.index);
   const int size = group_size(spec.layout);
   for (int group = first / size; group <= (first + count - 1) / size; ++group) start(group);

@@ -18,6 +18,7 @@ struct Workplace {
   ZygoteProcess& zygote;
   const SessionSpec& spec;
   int attempt;
+  int client_socket = -1;  // For a ClientLink.
 
   // `rank` is among all of the job's.
   Placement place(int rank, std::optional<int> group = {}) const {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "common/api/client.h"
 #include "common/api/limits.h"
 #include "common/api/uris.h"
 #include "common/base/text.h"
@@ -16,9 +17,11 @@
 #include "worker/supervisor/attempt.h"
 #include "worker/supervisor/ending.h"
 #include "worker/supervisor/exporter.h"
+#include "worker/supervisor/gateway.h"
 #include "worker/supervisor/operator_line.h"
 #include "worker/supervisor/packages.h"
 #include "worker/supervisor/pmix.h"
+#include "worker/supervisor/pool_pod.h"
 
 namespace rankrun::worker::supervisor {
 namespace {
@@ -34,13 +37,14 @@ constexpr auto kLastQuestionTime = 2s;
 Outcome outcome_of_exception(const PodOptions& options) {
   const Error error = current_error();
   return {.ending = Ending::Failed,
-          .failure = Failure{error.reason(), error.what(), {}, options.name, options.node}};
+          .failure = Failure{error.reason(), error.what(), {}, options.name, options.node},
+          .is_unreported = true};
 }
 
-// Tells Kubernetes or the launcher how the job has ended here. Returns whether it succeeded.
-bool sign_off(const PodOptions& options, const Outcome& outcome,
+// Tells Kubernetes or the launcher how the job has ended here.
+void sign_off(const PodOptions& options, const Outcome& outcome,
               const std::vector<RankView>& ranks) {
-  const bool succeeded = outcome.ending == Ending::Succeeded && !outcome.failure;
+  const bool succeeded = outcome.has_succeeded();
   // With an empty file, Kubernetes keeps the end of the log.
   if (outcome.failure || (succeeded && options.launcher == 0)) {
     std::ofstream(options.failure_file) << last_words(outcome.failure, ranks);
@@ -48,7 +52,6 @@ bool sign_off(const PodOptions& options, const Outcome& outcome,
   if (options.launcher == 0 && outcome.failure)
     say("the job failed: {}", describe(*outcome.failure));
   if (options.launcher == 0 && succeeded) say("the job succeeded");
-  return succeeded;
 }
 
 }  // namespace
@@ -56,13 +59,14 @@ bool sign_off(const PodOptions& options, const Outcome& outcome,
 // All that lasts as long as one job.
 class Supervisor::JobRun {
  public:
-  JobRun(Supervisor& supervisor, Setup& setup, const std::string& token)
+  JobRun(Supervisor& supervisor, Setup& setup, const Assignment& assignment)
       : supervisor_(supervisor),
         setup_(setup),
+        assignment_(assignment),
         caller_{setup.job.name_space, setup.job.name, setup.job.uid, setup.pod.index, options_.uid},
-        client_(options_.operator_endpoint, token),
+        client_(options_.operator_endpoint, assignment.token),
         line_(loop_, client_, pod_count(setup_.job.spec)) {
-    if (!needs_preparing()) zygote_.emplace(loop_, setup_, meters_);
+    if (!needs_preparing()) start_zygote();
     if (options_.metrics_port != 0) start_exporter();
     if (setup.pod.index != 0) return;
     // The operator could not know where relative paths start.
@@ -75,8 +79,16 @@ class Supervisor::JobRun {
       record_end();
       return {};
     }
-    const JobContext context{loop_,    setup_,  caller_,   client_,
-                             *zygote_, meters_, listener_, shutdown_, options_.failure_file};
+    const JobContext context{loop_,
+                             setup_,
+                             caller_,
+                             client_,
+                             *zygote_,
+                             meters_,
+                             listener_,
+                             shutdown_,
+                             options_.failure_file,
+                             assignment_.client_socket};
     Outcome outcome;
     while (const std::optional<Location> location = locate()) {
       if (location->attempt == ended_attempt_) {
@@ -117,6 +129,14 @@ class Supervisor::JobRun {
     note(fmt::format("this pod serves no metrics: {}", error.what()));
   }
 
+  void start_zygote() {
+    std::unique_ptr<ZygoteProcess>* warm = assignment_.zygote;
+    zygote_ = warm != nullptr && *warm && (*warm)->fits(setup_)
+                  ? std::move(*warm)
+                  : std::make_unique<ZygoteProcess>(loop_, setup_);
+    zygote_->adopt(setup_, meters_);
+  }
+
   bool needs_preparing() const {
     const Spec& spec = setup_.job.spec;
     return has_requirements(spec) || (spec.items && !setup_.pod.single_machine);
@@ -132,7 +152,7 @@ class Supervisor::JobRun {
         !install_requirements(loop_, setup_, answer->packages, is_stopped)) {
       return false;
     }
-    zygote_.emplace(loop_, setup_, meters_);
+    start_zygote();
     return true;
   }
 
@@ -204,11 +224,12 @@ class Supervisor::JobRun {
   net::EventLoop& loop_ = supervisor_.loop_;
   const Shutdown& shutdown_ = supervisor_.shutdown_;
   Setup& setup_;
+  const Assignment& assignment_;
   const Caller caller_;
   const link::Client client_;
   const PodMeters meters_{ranks_of_pod(setup_.job.spec, setup_.pod.index).count};
   std::unique_ptr<net::HttpServer> exporter_;
-  std::optional<ZygoteProcess> zygote_;
+  std::unique_ptr<ZygoteProcess> zygote_;
   OperatorLine line_;
   std::optional<net::Listener> listener_;
   std::optional<Location> dismissal_;
@@ -234,20 +255,25 @@ Supervisor::Supervisor(PodOptions options)
   if (::getppid() != options_.launcher) on_signal(SIGHUP);
 }
 
-bool Supervisor::serve(const Assignment& assignment) {
-  Setup setup{assignment.job,
-              {.index = assignment.pod_index,
-               .name = options_.name,
-               .node = options_.node,
-               .address = options_.address,
-               .work_folder = assignment.work_folder,
-               .single_machine = options_.launcher != 0}};
-  Pod& pod = setup.pod;
+Pod pod_for(const PodOptions& options, const Assignment& assignment) {
+  return {.index = assignment.pod_index,
+          .name = options.name,
+          .node = options.node,
+          .address = options.address,
+          .base_folder = std::filesystem::current_path(),
+          .work_folder = assignment.work_folder,
+          .single_machine = options.launcher != 0,
+          .software = assignment.software};
+}
+
+Outcome Supervisor::serve(const Assignment& assignment) {
+  if (!is_leaving_) shutdown_ = Shutdown::No;
+  Setup setup{assignment.job, pod_for(options_, assignment)};
+  const Pod& pod = setup.pod;
   Outcome outcome;
   std::vector<RankView> ranks;
   try {
-    pod.base_folder = std::filesystem::current_path();
-    JobRun run(*this, setup, assignment.token);
+    JobRun run(*this, setup, assignment);
     if (pod.single_machine)
       checked(::mkdir(pod.work_folder.c_str(), 0700), "create " + pod.work_folder);
     outcome = run.run();
@@ -260,19 +286,38 @@ bool Supervisor::serve(const Assignment& assignment) {
   }
   std::error_code ignored;
   if (pod.single_machine) std::filesystem::remove_all(pod.work_folder, ignored);
-  return sign_off(options_, outcome, ranks);
+  sign_off(options_, outcome, ranks);
+  return outcome;
+}
+
+void Supervisor::stop_job(Shutdown urgency) {
+  if (!is_leaving_) shutdown_ = std::max(shutdown_, urgency);
 }
 
 void Supervisor::on_signal(int signal) {
   is_orphan_ |= signal == SIGHUP;
+  is_leaving_ = true;
   shutdown_ = signal == SIGHUP || shutdown_ != Shutdown::No ? Shutdown::Now : Shutdown::Graceful;
 }
 
 bool supervise(const PodOptions& options, const std::string& job_file, Assignment assignment) try {
   assignment.job = decode_worker_job(read_file(job_file, kMaxWorkerJobBytes));
-  return Supervisor(options).serve(assignment);
+  if (!assignment.job.spec.holds.empty()) {
+    hold_pool(options, std::move(assignment));
+    return true;
+  }
+  Supervisor supervisor(options);
+  std::optional<net::Listener> for_clients;
+  std::optional<Gateway> gateway;
+  if (const std::string digest = client_of(assignment.job.spec);
+      !digest.empty() && options.launcher == 0) {
+    for_clients = net::listen_on("127.0.0.1", kClientPort);
+    gateway.emplace(*for_clients, assignment.token, digest, nullptr);
+  }
+  return supervisor.serve(assignment).has_succeeded();
 } catch (...) {
-  return sign_off(options, outcome_of_exception(options), {});
+  sign_off(options, outcome_of_exception(options), {});
+  return false;
 }
 
 }  // namespace rankrun::worker::supervisor

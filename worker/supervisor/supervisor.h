@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "worker/supervisor/attempt.h"
@@ -24,7 +25,14 @@ struct Assignment {
   int pod_index = 0;
   std::string token;
   std::string work_folder;  // No other job has used it. In a local run it is made and removed.
+  int client_socket = -1;   // For a client's job, as in client_link.h.
+
+  // For a pool's guest: the pool's packages, and a zygote that the job takes if it fits.
+  Software software;
+  std::unique_ptr<ZygoteProcess>* zygote = nullptr;
 };
+
+Pod pod_for(const PodOptions& options, const Assignment& assignment);
 
 // A pod's main process. SIGTERM is passed on to the ranks; a second one, or SIGHUP, kills them.
 class Supervisor {
@@ -33,8 +41,14 @@ class Supervisor {
   explicit Supervisor(PodOptions options);
 
   // Takes part in the job's attempts until the job ends or the pod is told to stop, and returns
-  // whether the job succeeded. No process or port of that job is left, so another can follow.
-  bool serve(const Assignment& assignment);
+  // how it has ended here. No process or port of that job is left, so another can follow.
+  Outcome serve(const Assignment& assignment);
+
+  // As a signal would, but for the job alone.
+  void stop_job(Shutdown urgency);
+
+  bool is_leaving() const { return is_leaving_; }
+  net::EventLoop& loop() { return loop_; }
 
  private:
   class JobRun;
@@ -44,11 +58,13 @@ class Supervisor {
   const PodOptions options_;
   net::EventLoop loop_;
   Shutdown shutdown_ = Shutdown::No;
-  bool is_orphan_ = false;  // Its launcher is gone.
+  bool is_leaving_ = false;  // A signal has come.
+  bool is_orphan_ = false;   // Its launcher is gone.
   net::Signals signals_;
 };
 
-// Reads the job's file and serves it. A file that cannot be read is the pod's failure.
+// Reads the job's file and serves it, or the pool that it holds. A file that cannot be read is the
+// pod's failure.
 bool supervise(const PodOptions& options, const std::string& job_file, Assignment assignment);
 
 }  // namespace rankrun::worker::supervisor

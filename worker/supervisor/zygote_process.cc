@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <exception>
 
 #include "common/base/plugin.h"
@@ -36,17 +37,28 @@ Process::Options zygote_options(const Setup& setup, std::vector<int> descriptors
 
 }  // namespace
 
-ZygoteProcess::ZygoteProcess(net::EventLoop& loop, const Setup& setup, const PodMeters& meters)
-    : ZygoteProcess(loop, setup, meters.file(), net::socket_pair(SOCK_SEQPACKET), make_pipe()) {}
+ZygoteProcess::ZygoteProcess(net::EventLoop& loop, const Setup& setup)
+    : ZygoteProcess(loop, setup, net::socket_pair(SOCK_SEQPACKET), make_pipe()) {
+  if (!setup.job.spec.holds.empty()) order(Warm{setup.job.spec.device});
+}
 
-ZygoteProcess::ZygoteProcess(net::EventLoop& loop, const Setup& setup, int meters_file,
-                             std::pair<Fd, Fd> channel, std::pair<Fd, Fd> output)
-    : channel_(std::move(channel.first)),
+ZygoteProcess::ZygoteProcess(net::EventLoop& loop, const Setup& setup, std::pair<Fd, Fd> channel,
+                             std::pair<Fd, Fd> output)
+    : loop_(loop),
+      options_(zygote_options(setup, {channel.second.get()}, output.second.get())),
+      channel_(std::move(channel.first)),
       output_(loop, std::move(output.first), fmt::format("pod {}", setup.pod.index)),
-      process_(zygote_options(
-          setup, {channel.second.get(), memory_file(encode_setup(setup)).get(), meters_file},
-          output.second.get())),
-      watch_(loop.watch(channel_.get(), [this] { receive(); })) {}
+      process_(options_) {}
+
+bool ZygoteProcess::fits(const Setup& setup) const {
+  const Process::Options wanted = zygote_options(setup, {}, -1);
+  return wanted.arguments == options_.arguments && wanted.environment == options_.environment;
+}
+
+void ZygoteProcess::adopt(const Setup& setup, const PodMeters& meters) {
+  order(Adopt{}, std::array{memory_file(encode_setup(setup)).get(), meters.file()});
+  watch_ = loop_.watch(channel_.get(), [this] { receive(); });
+}
 
 void ZygoteProcess::order(const ToZygote& order, std::span<const int> descriptors) {
   net::send_packet(channel_.get(), encode(order), descriptors);

@@ -23,6 +23,8 @@ namespace {
 
 using Role = Spawn::Role;
 
+constexpr const char* kForClients = "serve";  // The package rankrun/_serve.
+
 // Loads the libraries that the job's ranks will need, in a way that leaves the process able to
 // fork. What cannot be loaded is left for each rank to find and report.
 void preload(const Setup& setup, runtime::Runtime& runtime) try {
@@ -30,7 +32,7 @@ void preload(const Setup& setup, runtime::Runtime& runtime) try {
   const Placement first = place(spec, setup.pod, ranks_of_pod(spec, setup.pod.index).first, 1);
   if (spec.command.empty()) {
     // First, since it may bring an NCCL of its own.
-    runtime.preload(spec.client.empty() ? spec.runtime : "serve", spec.device);
+    runtime.preload(spec.client.empty() ? spec.runtime : kForClients, spec.device);
     collective::preload_transport(spec.device, first);
   } else if (spec.device == DeviceKind::Cuda) {
     collective::configure_nccl(first);
@@ -91,7 +93,11 @@ struct Child {
 
 class Zygote {
  public:
-  explicit Zygote(runtime::Runtime& runtime) : runtime_(runtime) {
+  Zygote(runtime::Runtime& runtime, Fd channel, std::vector<Fd> adopted)
+      : runtime_(runtime),
+        setup_(read_setup(adopted.at(0))),
+        meters_(std::move(adopted.at(1)), ranks_.count),
+        channel_(std::move(channel)) {
     rank::adopt_orphans();  // A rank keeps its own while it lives.
     ::sigemptyset(&child_signal_);
     ::sigaddset(&child_signal_, SIGCHLD);
@@ -120,7 +126,7 @@ class Zygote {
       if (!packet) return;
       match(
           decode<ToZygote>(*packet), [&](const Spawn& order) { start(order, descriptors); },
-          [&](const Kill& order) { kill(order); });
+          [&](const Kill& order) { kill(order); }, [](const auto&) { throw wire::malformed(); });
     }
   }
 
@@ -229,16 +235,15 @@ class Zygote {
     return meters_.ranks()[first_rank(place) + place.rank - ranks_.first];
   }
 
-  static Setup read_setup() {
-    const Fd file(kZygoteSetupFd);
+  static Setup read_setup(const Fd& file) {
     return decode_setup(read_file(fmt::format("/proc/self/fd/{}", file.get()), kMaxMessageBytes));
   }
 
   runtime::Runtime& runtime_;
-  const Setup setup_ = read_setup();
+  const Setup setup_;
   const RankRange ranks_ = ranks_of_pod(setup_.job.spec, setup_.pod.index);
-  const PodMeters meters_{Fd(kZygoteMetersFd), ranks_.count};
-  Fd channel_{kZygoteLinkFd};
+  const PodMeters meters_;
+  Fd channel_;
   sigset_t child_signal_{};
   Fd child_events_;
   std::map<pid_t, Child> children_;
@@ -247,7 +252,18 @@ class Zygote {
 }  // namespace
 
 int run_zygote(runtime::Runtime& runtime) {
-  Zygote(runtime).serve();
+  Fd channel(kZygoteLinkFd);
+  std::vector<Fd> descriptors;
+  while (const auto packet = net::receive_packet(channel.get(), descriptors)) {
+    const auto order = decode<ToZygote>(*packet);
+    if (const auto* warm = std::get_if<Warm>(&order)) {
+      runtime.preload(kForClients, warm->device);
+      continue;
+    }
+    Zygote zygote(runtime, std::move(channel), std::exchange(descriptors, {}));
+    zygote.serve();
+    break;
+  }
   return 0;
 }
 

@@ -66,10 +66,52 @@ spec:
                 - rule: self.ranks <= 4096 * self.ranksPerPod
                   fieldPath: .ranks
                   message: a job has at most 4096 pods; raise ranksPerPod
-                - rule: has(self.module) || has(self.command)
+                - rule: has(self.module) || has(self.command) || has(self.client) || has(self.holds)
                   fieldPath: .module
                   reason: FieldValueRequired
                   message: is required, unless the job has a command
+                - rule: "!has(self.client) || !has(self.module)"
+                  fieldPath: .client
+                  message: cannot be used with module
+                - rule: "!has(self.client) || !has(self.command)"
+                  fieldPath: .client
+                  message: cannot be used with command
+                - rule: "!has(self.client) || !has(self.items)"
+                  fieldPath: .client
+                  message: cannot be used with items
+                - rule: "!has(self.client) || !has(self.holds)"
+                  fieldPath: .client
+                  message: cannot be used with holds
+                - rule: "!has(self.holds) || !has(self.module)"
+                  fieldPath: .holds
+                  message: cannot be used with module
+                - rule: "!has(self.holds) || !has(self.command)"
+                  fieldPath: .holds
+                  message: cannot be used with command
+                - rule: "!has(self.holds) || !has(self.items)"
+                  fieldPath: .holds
+                  message: cannot be used with items
+                - rule: "!has(self.holds) || !has(self.pool)"
+                  fieldPath: .holds
+                  message: cannot be used with pool
+                - rule: "!has(self.client) || has(self.pool)"
+                  fieldPath: .client
+                  message: needs a pool
+                - rule: "!has(self.pool) || !has(self.podTemplate)"
+                  fieldPath: .podTemplate
+                  message: cannot be used with a pool, which has its own
+                - rule: "!has(self.pool) || !has(self.scheduling)"
+                  fieldPath: .scheduling
+                  message: cannot be used with a pool, which has its own
+                - rule: self.?pool == oldSelf.?pool
+                  fieldPath: .pool
+                  message: is immutable
+                - rule: self.?client == oldSelf.?client
+                  fieldPath: .client
+                  message: is immutable
+                - rule: self.?holds == oldSelf.?holds
+                  fieldPath: .holds
+                  message: is immutable
                 - rule: "!has(self.command) || !has(self.module)"
                   fieldPath: .module
                   message: cannot be used with a command
@@ -355,6 +397,25 @@ spec:
                   x-kubernetes-list-type: atomic
                   maxItems: 256
                   items: {type: string, maxLength: 32000}
+                pool:
+                  description: The RankPool in whose pods the job runs, in place of pods of its own.
+                  type: string
+                  maxLength: 58
+                  pattern: ^[a-z0-9.-]+$
+                client:
+                  description: >-
+                    The Python client sets this, in place of a module: the SHA-256 of the secret with
+                    which it makes its calls.
+                  type: string
+                  maxLength: 64
+                  pattern: ^[0-9a-fA-F]{64}$
+                holds:
+                  description: >-
+                    The operator sets this, in place of a module: the RankPool whose pods are this
+                    job's.
+                  type: string
+                  maxLength: 58
+                  pattern: ^[a-z0-9.-]+$
                 files:
                   description: More files for the ranks' working folder, which is on Python's path.
                   type: array
@@ -996,6 +1057,19 @@ spec:
                     properties:
                       index: {description: The item's index., type: integer}
                       tries: {description: How often it was held to be the cause., type: integer}
+                poolPods:
+                  description: With a pool, the job's pods by index. An empty name is one that it lacks.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 4096
+                  items: {type: string, maxLength: 253}
+                poolRanksPerPod:
+                  description: With a pool, the ranks in each of those pods.
+                  type: integer
+                certificate:
+                  description: With a client, the SHA-256 of the certificate that the pods show it.
+                  type: string
+                  maxLength: 64
                 podGeneration:
                   description: How many attempts had ended when the other pods were made.
                   type: integer

@@ -35,9 +35,12 @@ metadata:
   {{- end }}
   labels: {{- include "rankrun.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [rankrun.dev], resources: [rankjobs], verbs: [get, list, watch, delete]}
-  - {apiGroups: [rankrun.dev], resources: [rankjobs/status], verbs: [update]}
-  - {apiGroups: [rankrun.dev], resources: [rankjobs/finalizers], verbs: [update]}
+  - {apiGroups: [rankrun.dev], resources: [rankjobs], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [rankrun.dev], resources: [rankpools], verbs: [list, watch]}
+  - {apiGroups: [rankrun.dev], resources: [rankjobs/status, rankpools/status], verbs: [update]}
+  - apiGroups: [rankrun.dev]
+    resources: [rankjobs/finalizers, rankpools/finalizers]
+    verbs: [update]
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}

@@ -9,7 +9,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-  - {apiGroups: [rankrun.dev], resources: [rankjobs, rankjobs/status], verbs: [get, list, watch]}
+  - apiGroups: [rankrun.dev]
+    resources: [rankjobs, rankjobs/status, rankpools, rankpools/status]
+    verbs: [get, list, watch]
 ---
 # The status is the operator's alone.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,6 +23,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [rankrun.dev]
-    resources: [rankjobs]
+    resources: [rankjobs, rankpools]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}

@@ -84,7 +84,7 @@ class Callee:
         self, ranks: int, arguments: Sequence[Any], named: Mapping[str, Any]
     ) -> tuple[Needs, dict[int, Sequence[Pack]]]:
         if self._is_compiled and named:
-            raise TypeError(f"a compiled function takes no argument by name, such as {[*named][0]}")
+            raise TypeError(f"a compiled function takes no argument by name: {', '.join(named)}")
         needs = copy.copy(self._needs)
         given: dict[Any, Any] = {**dict(enumerate(arguments)), **named}
         parts = {n: v.parts(ranks) for n, v in given.items() if isinstance(v, PerRank)}

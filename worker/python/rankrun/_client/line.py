@@ -21,6 +21,11 @@ def group_number(size: int, index: int) -> int:
     return size * MOST_RANKS + index
 
 
+def ranks_before(group: int) -> int:
+    size, index = divmod(group, MOST_RANKS)
+    return size * index
+
+
 def failure_of(fields: dict[str, Any]) -> RankError:
     """From a job's status.failure."""
     return RankError(fields["reason"], fields["message"], fields.get("rank"))

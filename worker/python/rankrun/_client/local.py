@@ -8,10 +8,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rankrun._errors import Error, Reason
+from rankrun._client.programs import program
 
 if TYPE_CHECKING:
     from rankrun._client.pool import Pool
@@ -39,16 +38,6 @@ def local(ranks: int = 1, *, device: str = "cpu", preload: Sequence[str] = ()) -
     return Pool(
         ranks, device, LocalLine(launcher), lambda: LocalLine(Launcher(ranks, device, names))
     )
-
-
-def program(name: str) -> Path:
-    """In the wheel, or else beside the lib/python that holds this package."""
-    package = Path(__file__).resolve().parents[1]
-    for path in package / "_programs/bin" / name, package.parent.parent.parent / "bin" / name:
-        if path.is_file():
-            return path
-    message = "this wheel has only the cluster client; local ranks need the one for Linux on x86-64"
-    raise Error(Reason.MISSING_RUNTIME, message)
 
 
 class Launcher:

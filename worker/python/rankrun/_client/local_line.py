@@ -1,4 +1,4 @@
-"""The line to a job on this machine: a socket of packets, over which the ranks' own sockets come."""
+"""The line to a job on this machine: a socket of packets, which also brings the ranks' own."""
 
 import contextlib
 import json

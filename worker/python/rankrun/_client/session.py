@@ -28,7 +28,7 @@ MOST_RANKS = 16384
 _MOST_FUNCTIONS = 64  # That a rank holds.
 _LARGE_BYTES = 1 << 16
 _DIALERS = 32
-_CAUSE_SECONDS = 3  # For a supervisor to say why a rank's stream has ended.
+_CAUSE_SECONDS = 5  # For a supervisor to say why a rank's stream has ended.
 
 Answer = tuple[Raised | None, list[Pack]]
 

@@ -1,0 +1,74 @@
+#include "operator/controller/pool_keeper.h"
+
+#include <nlohmann/json.hpp>
+
+#include "common/api/worker.h"
+#include "common/net/socket.h"
+#include "operator/controller/names.h"
+#include "operator/controller/pool_plan.h"
+
+namespace rankrun::controller {
+
+std::optional<Time> PoolKeeper::reconcile(const std::string& name_space, const std::string& name) {
+  const std::string key = kube::key_of(name_space, name);
+  PoolView view{.name = name,
+                .pool = cluster_.pools().find(key),
+                .holder = cluster_.jobs().find(kube::key_of(name_space, holder_name(name))),
+                .guests = cluster_.guests_of(name_space, name)};
+  if (view.holder) view.pods = cluster_.pods_of(*view.holder->job);
+  PoolPlan plan = plan_pool(view, installation_key_, now());
+
+  for (const auto& [guest, status] : plan.guests) {
+    if (cluster_.store_status(client_, *guest, status)) continue;
+    // Either this or the watch brings the newer job, and with it the next pass.
+    cluster_.fetch_job(client_, name_space, guest->job->name);
+    return std::nullopt;
+  }
+  knock(key, std::move(plan.uses));
+  const bool has_pool = view.pool && !view.pool->deleting;
+  if (has_pool && plan.status != view.pool->status && !store_status(*view.pool, plan.status)) {
+    return std::nullopt;
+  }
+  for (const JobPointer& record : plan.remove) {
+    client_.remove(kRankJobs.path(name_space, record->job->name), record->job->uid);
+  }
+  if (plan.create_holder) create_holder(*view.pool);
+  return plan.wake;
+}
+
+bool PoolKeeper::store_status(const PoolRecord& pool, const PoolStatus& status) try {
+  const Json object = {{"apiVersion", kApiVersion},
+                       {"kind", kPoolKind},
+                       {"metadata",
+                        {{"name", pool.name},
+                         {"namespace", pool.name_space},
+                         {"uid", pool.uid},
+                         {"resourceVersion", pool.resource_version}}},
+                       {"status", status}};
+  const std::string path = kRankPools.path(pool.name_space, pool.name) + "/status";
+  cluster_.pools().observe(client_.update(path, object));
+  return true;
+} catch (const kube::ApiError& error) {
+  if (error.conflict() || error.not_found()) return false;
+  throw;
+}
+
+void PoolKeeper::create_holder(const PoolRecord& pool) try {
+  cluster_.jobs().observe(
+      client_.create(kRankJobs.path(pool.name_space), Json::parse(pool.holder)));
+} catch (const kube::ApiError& error) {
+  if (!error.already_exists()) throw;
+}
+
+// A pod asks what to do every few seconds anyway. A knock makes it ask now.
+void PoolKeeper::knock(const std::string& key, Uses uses) {
+  const std::scoped_lock lock(mutex_);
+  Uses& known = uses_[key];
+  for (const auto& [address, guest] : uses) {
+    if (known[address] != guest) net::knock(address, kPoolPort);
+  }
+  known = std::move(uses);
+  if (known.empty()) uses_.erase(key);
+}
+
+}  // namespace rankrun::controller
