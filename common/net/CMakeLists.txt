@@ -4,6 +4,6 @@ rankrun_library(net
 
 # Apart, so that a rank's interpreter keeps its own libssl.
 rankrun_library(tls
-  SOURCES http.cc tls.cc
+  SOURCES exchange.cc http.cc tls.cc
   PUBLIC rankrun_net
   PRIVATE OpenSSL::SSL)

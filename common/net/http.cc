@@ -4,15 +4,14 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <chrono>
 #include <condition_variable>
-#include <list>
 #include <mutex>
 #include <optional>
 #include <thread>
 
 #include "common/base/error.h"
+#include "common/net/exchange.h"
 #include "common/net/socket.h"
 
 #define CPPHTTPLIB_EXPECT_100_THRESHOLD 0
@@ -61,111 +60,33 @@ namespace {
 
 using namespace std::chrono_literals;
 
-using Patience = std::chrono::steady_clock::duration;
-
+constexpr Patience kRequestTime = 10s;
+constexpr Patience kResponseTime = 1s;
 constexpr size_t kMostHeadBytes =
     (CPPHTTPLIB_HEADER_MAX_COUNT + 1UZ) * CPPHTTPLIB_HEADER_MAX_LENGTH;
 constexpr int kMostConnections = 256;  // Any more wait in the kernel's queue.
-constexpr size_t kMostArriving = 128;  // Of those, the ones whose request is not whole yet.
+constexpr size_t kLobbySize = 128;
 
 // A socket for IPv6 takes IPv4 too, but a kernel may be without IPv6.
 std::string every_address() { return Fd(::socket(AF_INET6, SOCK_STREAM, 0)) ? "::" : "0.0.0.0"; }
 
-// For the whole exchange. The library has them only for each read and write.
-struct Allowance {
-  Patience to_read;
-  Patience to_write;
-  size_t bytes_to_read = SIZE_MAX;
-};
-
-// A socket with an allowance, encrypted if it has a cipher.
-class Exchange final : public httplib::Stream {
+// The library's own streams have limits only for each read and write.
+class ExchangeStream final : public httplib::Stream {
  public:
-  Exchange(int socket, Allowance allowance, Cipher* cipher)
-      : socket_(socket), left_(allowance), cipher_(cipher) {}
+  explicit ExchangeStream(Exchange& exchange) : exchange_(exchange) {}
 
-  // Why the cipher has ended the exchange, if it has.
-  const std::optional<rankrun::Error>& fault() const { return fault_; }
-
-  // False if the peer has not proved itself.
-  bool shake_hands() {
-    bool is_open = send(cipher_->take_output());
-    while (is_open && !cipher_->is_ready()) is_open = receive() > 0;
-    return is_open;
-  }
-
-  ssize_t read(char* into, size_t size) override {
-    while (unread_.empty()) {
-      if (const ssize_t count = receive(); count <= 0) return count;
-    }
-    const size_t count = unread_.copy(into, size);
-    unread_.remove_prefix(count);
-    return static_cast<ssize_t>(count);
-  }
-
-  ssize_t write(const char* bytes, size_t size) override {
-    if (cipher_ != nullptr) {
-      if (!cipher_->is_ready()) return -1;
-      cipher_->encrypt({bytes, size});
-    }
-    const bool is_sent = cipher_ != nullptr ? send(cipher_->take_output()) : send({bytes, size});
-    return is_sent ? static_cast<ssize_t>(size) : -1;
-  }
-
-  bool is_readable() const override { return !unread_.empty(); }
+  ssize_t read(char* into, size_t size) override { return exchange_.read(into, size); }
+  ssize_t write(const char* bytes, size_t size) override { return exchange_.write({bytes, size}); }
+  bool is_readable() const override { return exchange_.has_unread(); }
   bool wait_readable() const override { return true; }
   bool wait_writable() const override { return true; }
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return socket_; }
+  socket_t socket() const override { return exchange_.socket(); }
   time_t duration() const override { return 0; }
 
  private:
-  // Replaces what is unread. Returns as recv() does.
-  ssize_t receive() {
-    if (fault_ || left_.bytes_to_read == 0 || !await(POLLIN, left_.to_read)) return -1;
-    const ssize_t count =
-        ::recv(socket_, block_.data(), std::min(block_.size(), left_.bytes_to_read), 0);
-    if (count <= 0) return count;
-    left_.bytes_to_read -= count;
-    unread_ = {block_.data(), static_cast<size_t>(count)};
-    if (cipher_ == nullptr) return count;
-    decrypted_.clear();
-    try {
-      cipher_->decrypt(unread_, decrypted_);
-    } catch (const rankrun::Error& error) {
-      fault_ = error;
-    }
-    unread_ = decrypted_;
-    return send(cipher_->take_output()) ? count : -1;
-  }
-
-  bool send(std::string_view bytes) {
-    while (!bytes.empty()) {
-      const ssize_t count =
-          ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-      if (count < 0 && (errno != EAGAIN || !await(POLLOUT, left_.to_write))) return false;
-      bytes.remove_prefix(std::max<ssize_t>(count, 0));
-    }
-    return true;
-  }
-
-  bool await(short event, Patience& left) const {
-    const auto start = std::chrono::steady_clock::now();
-    pollfd watched{socket(), event};
-    const int milliseconds = static_cast<int>(std::max(left, Patience()) / 1ms);
-    const bool is_ready = TEMP_FAILURE_RETRY(::poll(&watched, 1, milliseconds)) > 0;
-    left -= std::chrono::steady_clock::now() - start;
-    return is_ready;
-  }
-
-  const int socket_;
-  Allowance left_;
-  Cipher* const cipher_;
-  std::optional<rankrun::Error> fault_;
-  std::array<char, 4096> block_{};
-  std::string decrypted_;
-  std::string_view unread_;
+  Exchange& exchange_;
 };
 
 // For one request. The library's own TLS would load the host's authorities.
@@ -180,11 +101,11 @@ class TlsClient final : public httplib::ClientImpl {
   bool process_socket(const Socket& socket, std::chrono::steady_clock::time_point /*start*/,
                       std::function<bool(httplib::Stream&)> ask) override {
     Exchange exchange(socket.sock, {.to_read = 15s, .to_write = 5s}, cipher_.get());
+    ExchangeStream stream(exchange);
     const bool has_met = exchange.shake_hands();
-    if (has_met && ask(exchange)) return true;
+    if (has_met && ask(stream)) return true;
     fault_ = exchange.fault();
-    if (!fault_ && !has_met)
-      fault_ = Error(Reason::SystemError, "the TLS handshake did not finish");
+    if (!fault_ && !has_met) fault_ = Error(Reason::SystemError, "the TLS handshake did not finish");
     return false;
   }
 
@@ -218,7 +139,6 @@ class HttpServer::Server final : private httplib::Server {
         turns_(threads) {
     set_payload_max_length(max_body_bytes);
     const auto answer = [this, respond](const httplib::Request& in, httplib::Response& out) {
-      stop_reading();
       const Slots::Held turn(turns_);
       const Response response = respond({in.path, in.body, /*identity=*/in.remote_addr});
       out.status = response.status;
@@ -240,11 +160,7 @@ class HttpServer::Server final : private httplib::Server {
   ~Server() override {
     acceptor_.request_stop();
     ::shutdown(listener_.socket.get(), SHUT_RDWR);
-    {
-      const std::lock_guard lock(mutex_);
-      most_arriving_ = 0;
-      make_room();
-    }
+    lobby_.close();
     acceptor_.join();
     connections_.await_all();
   }
@@ -266,58 +182,32 @@ class HttpServer::Server final : private httplib::Server {
     std::this_thread::sleep_for(1ms);
   }
 
-  void serve(const Fd& socket) {
-    {
-      const std::lock_guard lock(mutex_);
-      arriving_.emplace_back(std::this_thread::get_id(), socket.get());
-      make_room();
+  void serve(const Fd& socket) try {
+    const std::unique_ptr<Cipher> cipher = key_of_ ? tls_server(key_of_) : nullptr;
+    Exchange exchange(socket.get(), {kRequestTime, kResponseTime, most_bytes_}, cipher.get(), &lobby_);
+    ExchangeStream stream(exchange);
+    bool is_closed = false;
+    if (!cipher || exchange.shake_hands()) {
+      process_request(stream, /*remote_addr=*/cipher ? cipher->identity() : "", 0, "", 0,
+                      /*close_connection=*/true, is_closed, nullptr);
     }
-    try {
-      const std::unique_ptr<Cipher> cipher = key_of_ ? tls_server(key_of_) : nullptr;
-      Exchange exchange(socket.get(), {10s, 1s, most_bytes_}, cipher.get());
-      bool is_closed = false;
-      if (!cipher || exchange.shake_hands()) {
-        process_request(exchange, /*remote_addr=*/cipher ? cipher->identity() : "", 0, "", 0,
-                        /*close_connection=*/true, is_closed, nullptr);
-      }
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): memory is short for now.
-    }
-    stop_reading();
+    exchange.flush();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): memory is short for now.
   }
-
-  void make_room() {
-    for (; arriving_.size() > most_arriving_; arriving_.pop_front()) {
-      ::shutdown(arriving_.front().second, SHUT_RD);  // What has arrived can still be read.
-    }
-  }
-
-  // After its answer, the library would wait for the end of a body that has no stated length.
-  void stop_reading() {
-    const std::lock_guard lock(mutex_);
-    const auto own = std::ranges::find(arriving_, std::this_thread::get_id(), &Arrival::first);
-    if (own == arriving_.end()) return;
-    ::shutdown(own->second, SHUT_RD);
-    arriving_.erase(own);
-  }
-
-  using Arrival = std::pair<std::thread::id, socket_t>;
 
   const Listener listener_;
   const KeyOf key_of_;
   const size_t most_bytes_;
   Slots connections_{kMostConnections};
   Slots turns_;
-  std::mutex mutex_;
-  std::list<Arrival> arriving_;  // Oldest first.
-  size_t most_arriving_ = kMostArriving;
+  Lobby lobby_{kLobbySize};
   std::jthread acceptor_;
 };
 
 HttpServer::HttpServer(const std::string& address, int port, int threads, size_t max_body_bytes,
                        const Routes& routes, const Respond& respond, KeyOf key_of)
     : server_(std::make_unique<Server>(listen_on(address.empty() ? every_address() : address, port),
-                                       threads, max_body_bytes, routes, respond,
-                                       std::move(key_of))) {}
+                                       threads, max_body_bytes, routes, respond, std::move(key_of))) {}
 
 int HttpServer::port() const { return server_->port(); }
 

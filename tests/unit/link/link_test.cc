@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "common/api/worker.h"
@@ -158,6 +159,45 @@ TEST_F(LinkTest, ANewCallerPushesOutTheOldestThatHasNotFinished) {
     return ::recv(socket.get(), &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN;
   };
   EXPECT_LT(std::ranges::count_if(strangers, waits), 256);
+}
+
+TEST_F(LinkTest, ManyCallersThatHaveTheKeyDoNotPushEachOtherOut) {
+  // All are in the middle of their handshakes before any goes on.
+  struct Pod {
+    std::unique_ptr<Cipher> cipher;
+    Fd socket;
+  };
+  const auto hear = [](Pod& pod) {
+    std::array<char, 4096> block{};
+    const ssize_t count = std::max<ssize_t>(::read(pod.socket.get(), block.data(), 4096), 0);
+    std::string plain;
+    pod.cipher->decrypt({block.data(), static_cast<size_t>(count)}, plain);
+    return plain;
+  };
+  std::vector<Pod> pods(140);
+  for (Pod& pod : pods) {
+    pod = {tls_client(credential), connect_to(endpoint())};
+    ::fcntl(pod.socket.get(), F_SETFL, 0);
+    ASSERT_TRUE(write_all(pod.socket.get(), pod.cipher->take_output()));
+    hear(pod);
+  }
+  Pod& oldest = pods.front();
+  oldest.cipher->encrypt("GET / HTTP/1.1\r\n\r\n");
+  ASSERT_TRUE(write_all(oldest.socket.get(), oldest.cipher->take_output()));
+  EXPECT_EQ(hear(oldest).substr(0, 12), "HTTP/1.1 404");
+}
+
+TEST_F(LinkTest, RecordedHellosHoldNobodyUpForLong) {
+  const std::string hello = tls_client(credential)->take_output();
+  std::vector<Fd> strangers;
+  for (int i = 0; i < 300; ++i) {
+    const int stranger = strangers.emplace_back(connect_to(endpoint())).get();
+    ::fcntl(stranger, F_SETFL, 0);
+    ASSERT_TRUE(write_all(stranger, hello));
+  }
+  EXPECT_TRUE(answer_to(endpoint(), tls_client(credential), "GET / HTTP/1.1\r\n\r\n")
+                  .value_or("")
+                  .starts_with("HTTP/1.1 404"));
 }
 
 TEST_F(LinkTest, ABodyOfNoStatedLengthHoldsNoConnection) {
