@@ -105,7 +105,8 @@ class TlsClient final : public httplib::ClientImpl {
     const bool has_met = exchange.shake_hands();
     if (has_met && ask(stream)) return true;
     fault_ = exchange.fault();
-    if (!fault_ && !has_met) fault_ = Error(Reason::SystemError, "the TLS handshake did not finish");
+    if (!fault_ && !has_met)
+      fault_ = Error(Reason::SystemError, "the TLS handshake did not finish");
     return false;
   }
 
@@ -184,7 +185,8 @@ class HttpServer::Server final : private httplib::Server {
 
   void serve(const Fd& socket) try {
     const std::unique_ptr<Cipher> cipher = key_of_ ? tls_server(key_of_) : nullptr;
-    Exchange exchange(socket.get(), {kRequestTime, kResponseTime, most_bytes_}, cipher.get(), &lobby_);
+    Exchange exchange(socket.get(), {kRequestTime, kResponseTime, most_bytes_}, cipher.get(),
+                      &lobby_);
     ExchangeStream stream(exchange);
     bool is_closed = false;
     if (!cipher || exchange.shake_hands()) {
@@ -207,7 +209,8 @@ class HttpServer::Server final : private httplib::Server {
 HttpServer::HttpServer(const std::string& address, int port, int threads, size_t max_body_bytes,
                        const Routes& routes, const Respond& respond, KeyOf key_of)
     : server_(std::make_unique<Server>(listen_on(address.empty() ? every_address() : address, port),
-                                       threads, max_body_bytes, routes, respond, std::move(key_of))) {}
+                                       threads, max_body_bytes, routes, respond,
+                                       std::move(key_of))) {}
 
 int HttpServer::port() const { return server_->port(); }
 

@@ -86,8 +86,7 @@ void meet(int count, size_t value_bytes) {
   net::EventLoop server_loop;
   net::EventLoop client_loop;
   const net::Listener listener = net::listen_on("127.0.0.1");
-  const Server server(server_loop, listener, rules_of(spec), {count, kSecret},
-                      {});
+  const Server server(server_loop, listener, rules_of(spec), {count, kSecret}, {});
   std::deque<Supervisor> clients;
   const std::jthread coordinator([&](const std::stop_token& stop) {
     const std::stop_callback wake(stop, [&] { server_loop.post([] {}); });

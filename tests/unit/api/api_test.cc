@@ -249,10 +249,11 @@ TEST(Progress, SurvivesJson) {
 }
 
 TEST(Credentials, DependOnEveryArgument) {
-  const std::set<std::string> all = {
-      job_token("k", "u"),       job_token("K", "u"),      job_token("k", "U"),
-      attempt_key("k", "u", 1),  attempt_key("K", "u", 1), attempt_key("k", "1u", 1),
-      attempt_key("k", "u", 11), pod_ticket("k", 1), pod_ticket("K", 1), pod_ticket("k", 11)};
+  const std::set<std::string> all = {job_token("k", "u"),       job_token("K", "u"),
+                                     job_token("k", "U"),       attempt_key("k", "u", 1),
+                                     attempt_key("K", "u", 1),  attempt_key("k", "1u", 1),
+                                     attempt_key("k", "u", 11), pod_ticket("k", 1),
+                                     pod_ticket("K", 1),        pod_ticket("k", 11)};
   EXPECT_EQ(all.size(), 10U);
 }
 

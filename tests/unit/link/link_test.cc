@@ -83,8 +83,8 @@ TEST_F(LinkTest, AnEavesdropperLearnsOnlyTheJobsUidAndCannotRepeatARequest) {
   EXPECT_EQ(client.locate({caller, "127.0.0.1:7"}).attempt_key, key);
   const auto [asked, answered] = relay.recording();
   EXPECT_TRUE(asked.contains("uid-a"));
-  for (const std::string& text : std::vector<std::string>{
-           key, credential.key, "HTTP", kLocatePath, "default", "127.0.0.1", "Proceed"}) {
+  for (const std::string& text : std::vector<std::string>{key, credential.key, "HTTP", kLocatePath,
+                                                          "default", "127.0.0.1", "Proceed"}) {
     EXPECT_FALSE((asked + answered).contains(text)) << text;
   }
 
@@ -103,8 +103,8 @@ TEST_F(LinkTest, AChangedAnswerInvitesARetry) {
 
 TEST_F(LinkTest, APlainTextCallerIsRefused) {
   const std::string body = Json(LocateRequest{caller}).dump();
-  const auto request = fmt::format("POST /v1/locate HTTP/1.1\r\nContent-Length: {}\r\n\r\n{}",
-                                   body.size(), body);
+  const auto request =
+      fmt::format("POST /v1/locate HTTP/1.1\r\nContent-Length: {}\r\n\r\n{}", body.size(), body);
   EXPECT_FALSE(answer_to(endpoint(), nullptr, request).value_or("HTTP").contains("HTTP"));
   EXPECT_EQ(calls, 0);
   EXPECT_TRUE(answer_to(endpoint(), tls_client(credential), request).value_or("").contains(key));
@@ -201,7 +201,8 @@ TEST_F(LinkTest, RecordedHellosHoldNobodyUpForLong) {
 }
 
 TEST_F(LinkTest, ABodyOfNoStatedLengthHoldsNoConnection) {
-  const auto answer = answer_to(endpoint(), tls_client(credential), "POST /v1/locate HTTP/1.1\r\nHost: a\r\n\r\n");
+  const auto answer =
+      answer_to(endpoint(), tls_client(credential), "POST /v1/locate HTTP/1.1\r\nHost: a\r\n\r\n");
   EXPECT_EQ(answer.value_or("").substr(0, 12), "HTTP/1.1 400");
 }
 

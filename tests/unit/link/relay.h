@@ -11,7 +11,8 @@
 
 namespace rankrun::net {
 
-// Carries connections from a port on loopback to `target`, on a thread of its own, and records them.
+// Carries connections from a port on loopback to `target`, on a thread of its own, and records
+// them.
 class Relay {
  public:
   struct Recording {

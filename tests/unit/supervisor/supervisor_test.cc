@@ -77,8 +77,8 @@ TEST(SupervisorDeathTest, ARefusedTokenEndsItAtOnce) {
   const auto serve = [] {
     OneJobAtATime rules;
     const net::HttpServer server = link::serve("127.0.0.1", 0, "new key", rules, 2);
-    Supervisor supervisor({.operator_endpoint = fmt::format("127.0.0.1:{}", server.port()),
-                           .address = "127.0.0.1"});
+    Supervisor supervisor(
+        {.operator_endpoint = fmt::format("127.0.0.1:{}", server.port()), .address = "127.0.0.1"});
     Job job = parse_manifest(R"(
 apiVersion: rankrun.dev/v1alpha1
 kind: RankJob
