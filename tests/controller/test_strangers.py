@@ -47,6 +47,6 @@ def test_workers_are_answered_only_under_tls_1_3(operator, space):
         operator.post(*request, "-tls1_2")
 
     plain = http.client.HTTPConnection(*operator.address("workerPort"), timeout=PATIENCE_SECONDS)
+    plain.request("POST", "/v1/locate")
     with contextlib.closing(plain), pytest.raises(ConnectionError):
-        plain.request("POST", "/v1/locate", "{}")
         plain.getresponse()
