@@ -61,10 +61,52 @@ spec:
                 - rule: self.ranks <= 4096 * self.ranksPerPod
                   fieldPath: .ranks
                   message: a job has at most 4096 pods; raise ranksPerPod
-                - rule: has(self.module) || has(self.command)
+                - rule: has(self.module) || has(self.command) || has(self.client) || has(self.holds)
                   fieldPath: .module
                   reason: FieldValueRequired
                   message: is required, unless the job has a command
+                - rule: "!has(self.client) || !has(self.module)"
+                  fieldPath: .client
+                  message: cannot be used with module
+                - rule: "!has(self.client) || !has(self.command)"
+                  fieldPath: .client
+                  message: cannot be used with command
+                - rule: "!has(self.client) || !has(self.items)"
+                  fieldPath: .client
+                  message: cannot be used with items
+                - rule: "!has(self.client) || !has(self.holds)"
+                  fieldPath: .client
+                  message: cannot be used with holds
+                - rule: "!has(self.holds) || !has(self.module)"
+                  fieldPath: .holds
+                  message: cannot be used with module
+                - rule: "!has(self.holds) || !has(self.command)"
+                  fieldPath: .holds
+                  message: cannot be used with command
+                - rule: "!has(self.holds) || !has(self.items)"
+                  fieldPath: .holds
+                  message: cannot be used with items
+                - rule: "!has(self.holds) || !has(self.pool)"
+                  fieldPath: .holds
+                  message: cannot be used with pool
+                - rule: "!has(self.client) || has(self.pool)"
+                  fieldPath: .client
+                  message: needs a pool
+                - rule: "!has(self.pool) || !has(self.podTemplate)"
+                  fieldPath: .podTemplate
+                  message: cannot be used with a pool, which has its own
+                - rule: "!has(self.pool) || !has(self.scheduling)"
+                  fieldPath: .scheduling
+                  message: cannot be used with a pool, which has its own
+                - rule: self.?pool == oldSelf.?pool
+                  fieldPath: .pool
+                  message: is immutable
+                - rule: self.?client == oldSelf.?client
+                  fieldPath: .client
+                  message: is immutable
+                - rule: self.?holds == oldSelf.?holds
+                  fieldPath: .holds
+                  message: is immutable
                 - rule: "!has(self.command) || !has(self.module)"
                   fieldPath: .module
                   message: cannot be used with a command
@@ -348,6 +390,25 @@ spec:
                   x-kubernetes-list-type: atomic
                   maxItems: 256
                   items: {type: string, maxLength: 32000}
+                pool:
+                  description: The RankPool in whose pods the job runs, in place of pods of its own.
+                  type: string
+                  maxLength: 58
+                  pattern: ^[a-z0-9.-]+$
+                client:
+                  description: >-
+                    The Python client sets this, in place of a module: the SHA-256 of the secret with
+                    which it makes its calls.
+                  type: string
+                  maxLength: 64
+                  pattern: ^[0-9a-fA-F]{64}$
+                holds:
+                  description: >-
+                    The operator sets this, in place of a module: the RankPool whose pods are this
+                    job's.
+                  type: string
+                  maxLength: 58
+                  pattern: ^[a-z0-9.-]+$
                 files:
                   description: More files for the ranks' working folder, which is on Python's path.
                   type: array
@@ -987,6 +1048,19 @@ spec:
                     properties:
                       index: {description: The item's index., type: integer}
                       tries: {description: How often it was held to be the cause., type: integer}
+                poolPods:
+                  description: With a pool, the job's pods by index. An empty name is one that it lacks.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 4096
+                  items: {type: string, maxLength: 253}
+                poolRanksPerPod:
+                  description: With a pool, the ranks in each of those pods.
+                  type: integer
+                certificate:
+                  description: With a client, the SHA-256 of the certificate that the pods show it.
+                  type: string
+                  maxLength: 64
                 podGeneration:
                   description: How many attempts had ended when the other pods were made.
                   type: integer
@@ -1016,3 +1090,191 @@ spec:
                   type: string
                   format: date-time
                   maxLength: 64
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rankpools.rankrun.dev
+  labels:
+    app.kubernetes.io/name: rankrun
+spec:
+  group: rankrun.dev
+  scope: Namespaced
+  names:
+    kind: RankPool
+    listKind: RankPoolList
+    plural: rankpools
+    singular: rankpool
+    shortNames: [rp]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Ranks, type: integer, jsonPath: .spec.ranks}
+        - {name: Device, type: string, jsonPath: .spec.device}
+        - {name: Ready, type: integer, jsonPath: .status.ready}
+        - {name: Busy, type: integer, jsonPath: .status.busy}
+        - {name: Waiting, type: integer, jsonPath: .status.waiting}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - name: Message
+          type: string
+          jsonPath: '.status.conditions[?(@.type=="Ready")].message'
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          description: A RankPool keeps pods warm for Python clients and for RankJobs that name it.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 58
+              message: metadata.name may not be more than 58 characters
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: >-
+                The pods. A change of anything but idleTimeoutSeconds replaces them, once the jobs
+                and clients that have them are done.
+              type: object
+              x-kubernetes-validations:
+                - rule: self.ranks <= 4096 * self.ranksPerPod
+                  fieldPath: .ranks
+                  message: a pool has at most 4096 pods; raise ranksPerPod
+                - rule: self.ranks % self.ranksPerPod == 0
+                  fieldPath: .ranksPerPod
+                  message: must divide the pool's ranks
+              properties:
+                ranks:
+                  description: How many ranks it has. They must fit in 4096 pods.
+                  type: integer
+                  default: 1
+                  minimum: 1
+                  maximum: 16384
+                ranksPerPod:
+                  description: Rank processes in each pod.
+                  type: integer
+                  default: 1
+                  minimum: 1
+                  maximum: 16384
+                device:
+                  description: >-
+                    Where the function runs. cuda requests one nvidia.com/gpu for each rank of a
+                    pod, and never falls back to the CPU.
+                  type: string
+                  default: cpu
+                  maxLength: 16
+                  enum: [cpu, cuda]
+                requirements:
+                  description: >-
+                    Python packages to add to the image's: a list of the lines of a requirements.txt,
+                    or the URI of one.
+                  x-kubernetes-preserve-unknown-fields: true # A schema has no union of types.
+                  maxItems: 1024
+                  maxLength: 4096
+                preload:
+                  description: Python modules that each pod imports before its next client comes.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 64
+                  items: {type: string, maxLength: 256, pattern: '^[A-Za-z_][A-Za-z0-9_.]*$'}
+                idleTimeoutSeconds:
+                  description: How long the pool keeps its pods while nobody uses it. 0 is for ever.
+                  type: integer
+                  default: 1800
+                  minimum: 0
+                  maximum: 2147483647
+                scheduling:
+                  description: >-
+                    How the pods get their nodes. For Kueue, give the pool the label
+                    kueue.x-k8s.io/queue-name instead.
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: "!has(self.queue) || (has(self.scheduler) && self.scheduler == 'volcano')"
+                      fieldPath: .queue
+                      message: >-
+                        needs scheduler: volcano; Kueue goes by the label kueue.x-k8s.io/queue-name
+                  properties:
+                    scheduler:
+                      description: The gang scheduler that places all of the pods or none.
+                      type: string
+                      maxLength: 16
+                      enum: [volcano, coscheduling, native]
+                    queue:
+                      description: Volcano's queue.
+                      type: string
+                      maxLength: 253
+                    placementTimeoutSeconds:
+                      description: >-
+                        How long some pods may hold their nodes while others have none. Then all
+                        are deleted, and made again after a pause. 0 is for ever, and the default.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                podTemplate:
+                  description: >-
+                    Merged over the generated pod: containers, env and volumes by name, and mounts
+                    by path; other lists replace. The container named worker runs the ranks.
+                  type: object
+                  properties:
+                    metadata:
+                      description: Labels and annotations for the pods.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    spec:
+                      description: Part of a pod's spec. It is validated when the pods are created.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+            status:
+              description: How the pool stands. The operator writes it.
+              type: object
+              properties:
+                observedGeneration:
+                  description: The generation that this status is for.
+                  type: integer
+                  format: int64
+                ready: {description: The ranks in pods that can serve., type: integer}
+                busy: {description: The ranks that jobs and clients have., type: integer}
+                waiting: {description: The ranks that others wait for., type: integer}
+                idleSince:
+                  description: Since when nobody has used it.
+                  type: string
+                  format: date-time
+                  maxLength: 64
+                conditions:
+                  description: Ready, while all of its pods are. Its reason says what they wait for.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  maxItems: 16
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {description: The condition's name., type: string, maxLength: 253}
+                      status:
+                        description: Whether it holds.
+                        type: string
+                        maxLength: 16
+                        enum: ["True", "False", Unknown]
+                      reason: {description: The cause in one word., type: string, maxLength: 253}
+                      message: {description: The cause for people., type: string, maxLength: 2048}
+                      lastTransitionTime:
+                        description: When its status last changed.
+                        type: string
+                        format: date-time
+                        maxLength: 64
+                failure:
+                  description: What caused the last failure. What is not known is absent.
+                  type: object
+                  properties:
+                    reason: {description: The cause in one word., type: string, maxLength: 253}
+                    message: {description: The cause for people., type: string, maxLength: 2048}
+                    pod: {description: The pod that failed., type: string, maxLength: 253}
+                    node: {description: That pod's node., type: string, maxLength: 253}
+                    exitCode: {description: The code that the process exited with., type: integer}
+                    signal: {description: The signal that ended it., type: string, maxLength: 253}

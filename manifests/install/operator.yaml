@@ -42,9 +42,12 @@ metadata:
     app.kubernetes.io/instance: "rankrun"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [rankrun.dev], resources: [rankjobs], verbs: [get, list, watch, delete]}
-  - {apiGroups: [rankrun.dev], resources: [rankjobs/status], verbs: [update]}
-  - {apiGroups: [rankrun.dev], resources: [rankjobs/finalizers], verbs: [update]}
+  - {apiGroups: [rankrun.dev], resources: [rankjobs], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [rankrun.dev], resources: [rankpools], verbs: [list, watch]}
+  - {apiGroups: [rankrun.dev], resources: [rankjobs/status, rankpools/status], verbs: [update]}
+  - apiGroups: [rankrun.dev]
+    resources: [rankjobs/finalizers, rankpools/finalizers]
+    verbs: [update]
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -66,7 +69,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-  - {apiGroups: [rankrun.dev], resources: [rankjobs, rankjobs/status], verbs: [get, list, watch]}
+  - apiGroups: [rankrun.dev]
+    resources: [rankjobs, rankjobs/status, rankpools, rankpools/status]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -80,7 +85,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [rankrun.dev]
-    resources: [rankjobs]
+    resources: [rankjobs, rankpools]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

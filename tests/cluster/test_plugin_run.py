@@ -45,7 +45,7 @@ def assert_nothing_is_left(namespace):
 
 
 def test_flags_run_local_files_and_the_staging_is_remembered(namespace, plugin, shards, staging):
-    assert "--staging s3://" in plugin("run", *SUM, code=2).stderr
+    assert "--staging takes s3://" in plugin("run", *SUM, "--staging=here", code=2).stderr
     told = plugin("run", *SUM, staging).stderr
     for step in ("uploading 3 files", "all ranks have met", "checked 2 outputs", "SECONDS"):
         assert step in told
@@ -58,6 +58,9 @@ def test_flags_run_local_files_and_the_staging_is_remembered(namespace, plugin, 
     assert_summed(plugin.folder, shards)
     # The report describes the files here, so they can be checked again.
     assert len(plugin.json("fetch", f"--report={status['report']}", "--to=copy")["files"]) == 2
+    assert "to s3://" in plugin("run", *SUM).stderr
+    for flags in ["--staging=none"], []:
+        assert "to the pods" in plugin("run", *SUM, *flags).stderr
 
 
 def test_a_manifests_paths_start_at_its_folder_and_replace_runs_it_again(

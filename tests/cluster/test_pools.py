@@ -127,6 +127,9 @@ def test_jobs_and_clients_take_turns_in_the_same_pods(dev, namespace, plugin):
     told = plugin("run", *flags, "--", "sh", "-c", script, code=1).stderr
     assert "[rank 1] said 1" in told
     assert "EarlyExit" in told
+    (plugin.folder / "say.sh").write_text('echo $RANK >"$RANKRUN_OUTPUT"')
+    plugin("run", *flags[:2], "--file=say.sh", "--outputs=said/{rank}", "--", "sh", "say.sh")
+    assert (plugin.folder / "said/1").read_text() == "1\n"
     namespace.submit("other", pool="dev", ranks=2, command=["echo", "other"]).succeeded()
     logs = plugin("logs", "own").stdout
     assert ("[rank 1] said 1" in logs, "other" in logs) == (True, False)
