@@ -103,13 +103,19 @@ spec:
                 - rule: "!has(self.pool) || !has(self.scheduling)"
                   fieldPath: .scheduling
                   message: cannot be used with a pool, which has its own
-                - rule: self.?pool == oldSelf.?pool
+                - rule: >-
+                    has(self.pool) == has(oldSelf.pool) &&
+                    (!has(self.pool) || self.pool == oldSelf.pool)
                   fieldPath: .pool
                   message: is immutable
-                - rule: self.?client == oldSelf.?client
+                - rule: >-
+                    has(self.client) == has(oldSelf.client) &&
+                    (!has(self.client) || self.client == oldSelf.client)
                   fieldPath: .client
                   message: is immutable
-                - rule: self.?holds == oldSelf.?holds
+                - rule: >-
+                    has(self.holds) == has(oldSelf.holds) &&
+                    (!has(self.holds) || self.holds == oldSelf.holds)
                   fieldPath: .holds
                   message: is immutable
                 - rule: "!has(self.command) || !has(self.module)"

@@ -9,11 +9,11 @@ import rankrun
 
 
 def step(x: Any, scale: float) -> Any:
-    return rankrun.all_reduce(x) * scale
+    return rankrun.all_reduce(x * scale)
 
 
 with rankrun.local(ranks=4) as pool:
-    xs = [np.float32([rank, 1]) for rank in range(4)]
+    xs = [np.array([rank, 1.0]) for rank in range(4)]
     print("by rank:", pool.run(step, rankrun.per_rank(xs), 0.5))
 
     w = pool.put(rankrun.sharded(np.arange(8.0), axis=0))  # It stays on the ranks.

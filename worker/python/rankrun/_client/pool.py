@@ -252,7 +252,7 @@ class Pool:
         with self._lock:
             self._check_open()
             self._futures.add(call.future)
-            call.future.add_done_callback(self._futures.discard)  # type: ignore[arg-type]
+            call.future.add_done_callback(self._futures.discard)
             calls.put(call)
         return call.future
 

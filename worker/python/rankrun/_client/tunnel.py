@@ -129,9 +129,10 @@ class _Tunnel:
         size = 0
         with contextlib.suppress(ssl.SSLWantReadError):
             while True:
-                if not (count := self._tls.read(len(block) - size, block[size:])):  # type: ignore
+                count: Any = self._tls.read(len(block) - size, block[size:])
+                if not count:
                     raise EOFError
-                size += count  # type: ignore[operator]
+                size += count
                 if size == len(block):
                     near.sendall(block)
                     size = 0

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.dlpack
@@ -20,13 +20,24 @@ from rankrun._xla.module import Module, first_line
 from rankrun._xla.signature import TensorType, check_arguments
 from rankrun._xla.stablehlo import StableHlo
 
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result")
+
 _PIECES = "; a shard holds the rank's own piece of a sharded argument, and the whole of any other"
 
 
-class XlaFunction(Function):
-    """64-bit types are on for the module alone: a client's Python may share the process."""
+def _with_64_bits(method: Callable[_P, _Result]) -> Callable[_P, _Result]:
+    """For the module alone: a client's Python functions may share the process."""
 
-    @jax.enable_x64(True)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
+        with jax.enable_x64(True):
+            return method(*args, **kwargs)
+
+    return wrapper
+
+
+class XlaFunction(Function):
+    @_with_64_bits
     def __init__(self, program: Program) -> None:
         if not xla_bridge.backends_are_initialized():
             jax.config.update("jax_num_cpu_devices", 1)
@@ -43,12 +54,12 @@ class XlaFunction(Function):
         if all(parameter.is_static for parameter in self._parameters):
             self._compile(None)
 
-    @jax.enable_x64(True)
+    @_with_64_bits
     def call(self, arguments: list[Any]) -> Sequence[object]:
         results = self.bind(arguments)()
         return [np.asarray(each) for each in results] if context().device == "cpu" else results
 
-    @jax.enable_x64(True)
+    @_with_64_bits
     def bind(self, arguments: list[Any]) -> Callable[[], list[jax.Array]]:
         arguments = [self._as_array(*each) for each in enumerate(arguments)]
         found = [TensorType(str(each.dtype), tuple(each.shape)) for each in arguments]
