@@ -8,13 +8,20 @@
 #include "operator/controller/pool_plan.h"
 
 namespace rankrun::controller {
+namespace {
+
+constexpr std::chrono::seconds kRefusalPause(5);
+
+}  // namespace
 
 std::optional<Time> PoolKeeper::reconcile(const std::string& name_space, const std::string& name) {
   const std::string key = kube::key_of(name_space, name);
+  Memory& memory = recall(key);
   PoolView view{.name = name,
                 .pool = cluster_.pools().find(key),
                 .holder = cluster_.jobs().find(kube::key_of(name_space, holder_name(name))),
-                .guests = cluster_.guests_of(name_space, name)};
+                .guests = cluster_.guests_of(name_space, name),
+                .refusal = memory.refusal};
   if (view.holder) view.pods = cluster_.pods_of(*view.holder->job);
   PoolPlan plan = plan_pool(view, installation_key_, now());
 
@@ -24,7 +31,15 @@ std::optional<Time> PoolKeeper::reconcile(const std::string& name_space, const s
     cluster_.fetch_job(client_, name_space, guest->job->name);
     return std::nullopt;
   }
-  knock(key, std::move(plan.uses));
+  // A pod asks what to do every few seconds anyway. A knock makes it ask now.
+  for (const auto& [address, guest] : plan.uses) {
+    if (memory.uses[address] != guest) net::knock(address, kPoolPort);
+  }
+  memory.uses = std::move(plan.uses);
+  if (!view.pool) {
+    const std::scoped_lock lock(mutex_);
+    memories_.erase(key);
+  }
   const bool has_pool = view.pool && !view.pool->deleting;
   if (has_pool && plan.status != view.pool->status && !store_status(*view.pool, plan.status)) {
     return std::nullopt;
@@ -32,8 +47,10 @@ std::optional<Time> PoolKeeper::reconcile(const std::string& name_space, const s
   for (const JobPointer& record : plan.remove) {
     client_.remove(kRankJobs.path(name_space, record->job->name), record->job->uid);
   }
-  if (plan.create_holder) create_holder(*view.pool);
-  return plan.wake;
+  if (!plan.create_holder) return plan.wake;
+  memory.refusal = create_holder(*view.pool);
+  if (memory.refusal.empty()) return plan.wake;
+  return view.refusal.empty() ? now() : now() + kRefusalPause;
 }
 
 bool PoolKeeper::store_status(const PoolRecord& pool, const PoolStatus& status) try {
@@ -53,22 +70,18 @@ bool PoolKeeper::store_status(const PoolRecord& pool, const PoolStatus& status) 
   throw;
 }
 
-void PoolKeeper::create_holder(const PoolRecord& pool) try {
+std::string PoolKeeper::create_holder(const PoolRecord& pool) try {
   cluster_.jobs().observe(
       client_.create(kRankJobs.path(pool.name_space), Json::parse(pool.holder)));
+  return "";
 } catch (const kube::ApiError& error) {
-  if (!error.already_exists()) throw;
+  if (error.code() == 0) throw;
+  return error.already_exists() ? "" : error.what();
 }
 
-// A pod asks what to do every few seconds anyway. A knock makes it ask now.
-void PoolKeeper::knock(const std::string& key, Uses uses) {
+PoolKeeper::Memory& PoolKeeper::recall(const std::string& key) {
   const std::scoped_lock lock(mutex_);
-  Uses& known = uses_[key];
-  for (const auto& [address, guest] : uses) {
-    if (known[address] != guest) net::knock(address, kPoolPort);
-  }
-  known = std::move(uses);
-  if (known.empty()) uses_.erase(key);
+  return memories_[key];
 }
 
 }  // namespace rankrun::controller

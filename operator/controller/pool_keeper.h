@@ -22,17 +22,21 @@ class PoolKeeper {
   std::optional<Time> reconcile(const std::string& name_space, const std::string& name);
 
  private:
-  using Uses = std::map<std::string, std::string>;
+  // Kept between passes.
+  struct Memory {
+    std::map<std::string, std::string> uses;  // As last planned.
+    std::string refusal;
+  };
 
   bool store_status(const PoolRecord& pool, const PoolStatus& status);
-  void create_holder(const PoolRecord& pool);
-  void knock(const std::string& key, Uses uses);
+  std::string create_holder(const PoolRecord& pool);  // Returns why it is refused, if it is.
+  Memory& recall(const std::string& key);
 
   const kube::Client client_;
   Cluster& cluster_;
   const std::string installation_key_;
   std::mutex mutex_;
-  std::map<std::string, Uses> uses_;  // As last planned, by pool.
+  std::map<std::string, Memory> memories_;  // By pool.
 };
 
 }  // namespace rankrun::controller

@@ -177,6 +177,7 @@ class PoolPlanner {
     if (holder_ != nullptr && !is_current()) {
       return {"Changing", "The pods are replaced once their jobs have ended."};
     }
+    if (holder_ == nullptr && !view_.refusal.empty()) return {waits::kPodsRefused, view_.refusal};
     const Condition* ready = holder_ ? find_condition(holder_->status, "Ready") : nullptr;
     if (ready == nullptr) return {waits::kCreatingPods, "The pods are being created."};
     if (ready->status) return {"Ready", "All pods are ready."};

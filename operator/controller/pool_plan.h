@@ -17,6 +17,7 @@ struct PoolView {
   JobPointer holder;               // as is this if no job has the holder's name.
   Pods pods;                       // That job's.
   std::vector<JobPointer> guests;  // The jobs that name the pool.
+  std::string refusal;             // Why the API server last refused the holder, if it did.
 };
 
 // What to do about a pool. The guests' statuses are stored first and in order, each on condition

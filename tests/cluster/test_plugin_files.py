@@ -69,5 +69,6 @@ def test_a_failures_record_comes_back(plugin):
 def test_what_a_port_forward_cannot_serve_is_refused_before_the_job_exists(plugin, namespace):
     flags = "--outputs=out/{rank}", "--", "true"
     assert "need --staging" in plugin("run", "--ranks=65", *flags, code=2).stderr
+    namespace.kubectl("create", "rolebinding", "view", "--clusterrole=view", "--user=someone")
     assert "pods/portforward" in plugin("run", "--as=someone", *flags, code=1).stderr
     assert not namespace.get("rankjobs")["items"]

@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from cluster.faults import kinds
@@ -47,9 +48,10 @@ def test_a_client_and_a_job_that_share_a_pool(dev, namespace, kind):
         module=namespace.upload(PROBE),
         function="recover",
         env=env,
-        inputs=namespace.write_shards("in/{rank}", [[1.0], [2.0]]),
+        inputs=namespace.write_shards("in/{rank}", np.float32([[1], [2]])),
         outputs=[namespace.uri("out/{rank}")],
     )
+    job.wait("Ready", 60)
     eventually(lambda: len(list(namespace.folder.glob("held-*"))) == 2, "the job's function")
 
     def hold():

@@ -68,9 +68,12 @@ def test_nothing_is_left_for_the_next_client_but_a_volume(dev):
     template = dev.namespace.on_volume()
     template["spec"]["containers"][0]["volumeMounts"][0]["mountPath"] = "/tmp/data"
 
+    def places():
+        return ["/tmp/a", "/dev/shm/b", "c", os.environ["RANKRUN_WORK_DIR"] + "/guest/d"]
+
     def litter():
         os.mark = 1
-        for folder in "/tmp/locked", "/dev/shm/locked", "locked", "/tmp/data/kept":
+        for folder in [*places(), "/tmp/data/kept"]:
             os.mkdir(folder)
             pathlib.Path(folder, "file").touch()
             os.symlink("/tmp/data/kept", f"{folder}/link")
@@ -79,13 +82,13 @@ def test_nothing_is_left_for_the_next_client_but_a_volume(dev):
 
     def look():
         commands = [path.read_text() for path in pathlib.Path("/proc").glob("[0-9]*/comm")]
-        left = [each for each in ("/tmp", "/dev/shm", ".") if "locked" in os.listdir(each)]
+        left = list(filter(os.path.exists, places()))
         return hasattr(os, "mark"), left, "sleep\n" in commands, os.listdir("/tmp/data/kept")
 
     with dev.client(1, pod_template=template) as pool:
         pool.run(litter)
         [(has_mark, left, has_sleep, _)], host = pool.run(look), pool.run(socket.gethostname)
-        assert (has_mark, len(left), has_sleep) == (True, 3, True)
+        assert (has_mark, len(left), has_sleep) == (True, 4, True)
     with dev.client() as pool:
         [(*traces, kept)] = pool.run(look)
         assert (traces, sorted(kept)) == ([False, [], False], ["file", "link"])
@@ -126,7 +129,7 @@ def test_jobs_and_clients_take_turns_in_the_same_pods(dev, namespace, plugin):
     flags = "--pool=dev", "--ranks=2", "--backoff-limit=0", "--keep", "--name=own"
     told = plugin("run", *flags, "--", "sh", "-c", script, code=1).stderr
     assert "[rank 1] said 1" in told
-    assert "EarlyExit" in told
+    assert "exited with code 3" in told
     (plugin.folder / "say.sh").write_text('echo $RANK >"$RANKRUN_OUTPUT"')
     plugin("run", *flags[:2], "--file=say.sh", "--outputs=said/{rank}", "--", "sh", "say.sh")
     assert (plugin.folder / "said/1").read_text() == "1\n"
@@ -146,7 +149,7 @@ def test_submit_gives_a_handle(dev, namespace, tmp_path):
         job = submit(name, f"echo I am {name}", **spec)
         assert job.wait()["phase"] == job.status()["phase"] == "Succeeded"
         eventually(lambda job=job: f"[rank 0] I am {job.name}\n" in job.logs(), "the log")
-    with pytest.raises(rankrun.RankError, match="rank 0: EarlyExit"):
+    with pytest.raises(rankrun.RankError, match=r"rank 0: FunctionError: .* code 3"):
         submit("failing", "exit 3", pool="dev").wait()
     with pytest.raises(rankrun.RankError, match=r"spec\.device: pool dev has no GPUs"):
         submit("greedy", "true", pool="dev", device="cuda").wait()
@@ -231,6 +234,14 @@ def test_what_differs_or_is_not_allowed_raises_and_alters_nothing(dev, namespace
         assert proxy.tunnels >= 3  # The requests, the line and the rank.
 
 
+def test_a_pool_whose_holder_is_refused_says_why(dev, namespace):
+    namespace.kubectl("create", "quota", "none", "--hard=count/rankjobs.rankrun.dev=0")
+    dev.apply(ranks=1).shows(STATE="PodsRefused")
+    assert "quota" in namespace.get("rankpool/dev")["status"]["conditions"][0]["message"]
+    namespace.kubectl("delete", "quota/none")
+    dev.shows(STATE="Ready")
+
+
 def test_a_pod_takes_calls_only_on_loopback_and_with_the_clients_secret(dev, namespace):
     from rankrun._client.kube import Api
     from rankrun._client.tunnel import open_tunnel
@@ -267,6 +278,7 @@ def test_the_tutorial_runs(dev, namespace, tmp_path):
     assert namespace.read_shards("out/{rank}.npy", 2)[1].tolist() == [1, 3]
 
 
+@pytest.mark.slow  # MetaSchedule takes a minute to start.
 def test_metaschedule_tunes_a_kernel(dev, tmp_path):
     source = (ROOT / "manifests/examples/pool/tune.py").read_text()
     flags = "--trials=4", "--pool=dev", f"--namespace={dev.namespace.name}"

@@ -215,3 +215,25 @@ def test_tvms_runners_return_what_its_own_do(check):
             pool.run(own)
             assert_array_equal(pool.run(rankrun.module(compiled), *given)[0], theirs)
     """)
+
+
+def test_the_runner_measures_candidates_and_a_bad_one_costs_only_itself(check):
+    check("""
+        import tvm
+        from tvm.s_tir.meta_schedule.arg_info import TensorInfo
+        from tvm.s_tir.meta_schedule.runner import EvaluatorConfig, RunnerInput
+
+        tvm.compile(tvm.te.create_prim_func([
+            a := tvm.te.placeholder((8,)), tvm.te.compute(a.shape, lambda i: a[i] * 2)
+        ]), "llvm").export_library("good.tar")
+        open("bad.tar", "w").write("no archive")
+        candidates = [
+            RunnerInput(path, "llvm", [TensorInfo("float32", [size])] * 2)
+            for path, size in [("good.tar", 8), ("bad.tar", 8), ("good.tar", 9), ("good.tar", 8)]
+        ]
+        with rankrun.local(ranks=2) as pool:
+            runner = rankrun.tvm.Runner(pool, evaluator_config=EvaluatorConfig(1, 2, 0))
+            results = [future.result() for future in runner.run(candidates)]
+        assert [len(result.run_secs or ()) for result in results] == [2, 0, 0, 2]
+        assert all("BadModule" in result.error_msg for result in results[1:3])
+    """)

@@ -20,6 +20,11 @@ def matmul() -> tvm.IRModule:
     return tvm.IRModule({"main": te.create_prim_func([a, b, c])})
 
 
+def build(module: tvm.IRModule, target: tvm.target.Target, _: object) -> tvm.runtime.Module:
+    """The default one first imports every target's intrinsics, which can outlast its timeout."""
+    return tvm.compile(module, target).mod
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pool", help="a RankPool's name")
@@ -38,6 +43,7 @@ def main() -> None:
             target,
             folder,
             max_trials_global=flags.trials,
+            builder=ms.builder.LocalBuilder(f_build=build),
             runner=rankrun.tvm.Runner(pool),
             strategy="replay-trace",  # It needs no cost model, and so no XGBoost.
             cost_model="random",

@@ -20,11 +20,19 @@ class RankPool:
     def client(self, ranks=None, **options):
         return rankrun.cluster("dev", ranks, namespace=self.namespace.name, **options)
 
+    def status(self):
+        return self.namespace.get("rankpool/dev")["status"]
+
     def row(self):
         """What `kubectl get` shows, by column."""
         heading, row = self.namespace.kubectl("get", "rankpools").stdout.splitlines()
         return dict(zip(heading.split(), row.split(), strict=False))
 
     def shows(self, **columns):
-        eventually(lambda: columns.items() <= self.row().items(), f"the pool to show {columns}")
+        def is_shown():
+            row = self.row()
+            assert row.get("STATE") != "Failed" or "Failed" in columns.values(), self.status()
+            return columns.items() <= row.items()
+
+        eventually(is_shown, f"the pool to show {columns}")
         return self
