@@ -48,8 +48,9 @@ void restart_or_fail(Status& status, const Spec& spec, Failure failure, bool cou
   if (!is_active(status)) return;
   status.missing_pod.reset();
   if (counts) ++status.failures;
+  // A client has lost all that its ranks held, and asks for others itself.
   if (!is_retryable(failure.reason) || status.failures > spec.backoff_limit ||
-      may_be_publishing_over_http(status, spec)) {
+      !spec.client.empty() || may_be_publishing_over_http(status, spec)) {
     return fail(status, std::move(failure), now);
   }
   status.failure = presentable(std::move(failure));

@@ -68,7 +68,8 @@ class PoolPlanner {
     Status status = guest.status;
     const Spec& spec = guest.job->spec;
     status.observed_generation = guest.generation;
-    policy::follow_spec(status, spec, now_);
+    // Those that start in one pass keep their order.
+    policy::follow_spec(status, spec, now_ + std::chrono::microseconds(followed_++));
     if (policy::is_active(status)) {
       const Pods pods = pods_of(status);
       if (std::ranges::any_of(pods, &PodRecord::is_foreign)) {
@@ -247,7 +248,8 @@ class PoolPlanner {
   const std::string_view installation_key_;
   const Time now_;
   std::map<std::string, std::string> users_;  // A guest's UID, by the name of a pod that it has.
-  bool is_queue_held_ = false;                // An earlier guest waits.
+  int followed_ = 0;
+  bool is_queue_held_ = false;  // An earlier guest waits.
   PoolPlan plan_;
 };
 

@@ -47,6 +47,7 @@ def test_a_client_and_a_job_that_share_a_pool(dev, namespace, kind):
         ranks=2,
         module=namespace.upload(PROBE),
         function="recover",
+        backoffLimit=3,
         env=env,
         inputs=namespace.write_shards("in/{rank}", np.float32([[1], [2]])),
         outputs=[namespace.uri("out/{rank}")],

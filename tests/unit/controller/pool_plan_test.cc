@@ -98,6 +98,15 @@ TEST_F(PoolPlanTest, AGuestThatLosesAPodKeepsTheOthersAndGetsTheNextOne) {
   EXPECT_THAT(waiting.pool_pods, IsEmpty());
 }
 
+TEST_F(PoolPlanTest, AClientsJobEndsEvenWithAnEvictedPod) {
+  const Status& client = add("a", {.client = "digest", .ranks = 2});
+  pass();
+  EXPECT_EQ(client.certificate.size(), 64);
+  pool_pods_["p0"].failure = std::make_shared<Failure>(Reason::Disruption);
+  pass();
+  EXPECT_EQ(client.phase, Phase::Failed);
+}
+
 TEST_F(PoolPlanTest, AGuestKeepsOffABadGpuOrFailsIfItCannot) {
   Status& small = add("a", {.ranks = 2, .backoff_limit = 3});
   pass();

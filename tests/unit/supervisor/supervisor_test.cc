@@ -62,7 +62,8 @@ spec: {{ranks: {1}, ranksPerPod: {1}, command: [sh, -c, '{2}'], outputs: ['{0}/{
                     .front();
       job.uid = random_hex(16);
       rules.begin(job.spec);
-      return supervisor.serve({job, 0, job_token("key", job.uid), folder + "/work-" + name});
+      return supervisor.serve({job, 0, job_token("key", job.uid), folder + "/work-" + name})
+          .has_succeeded();
     };
     const std::string script = "echo $RANK of $WORLD_SIZE > $RANKRUN_OUTPUT";
     ::_exit(serve("a", 2, script) && !serve("b", 1, "exit 3") && serve("c", 3, script) ? 0 : 1);
@@ -87,7 +88,10 @@ spec: {ranks: 1, command: ['true']}
 )")
                   .front();
     job.uid = "uid";
-    ::_exit(supervisor.serve({job, 0, job_token("key", job.uid), testing::TempDir()}) ? 0 : 1);
+    ::_exit(
+        supervisor.serve({job, 0, job_token("key", job.uid), testing::TempDir()}).has_succeeded()
+            ? 0
+            : 1);
   };
   EXPECT_EXIT(serve(), testing::ExitedWithCode(1), "AccessDenied.* refuses the job's token");
 }
