@@ -18,6 +18,18 @@ from support.client import PATH
 from support.jobs import ALLREDUCE, manifest, write_shard
 
 QUIET_RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DISABLE_DOCKER_CPU_WARNING": "1"}
+TARGET = """
+apiVersion: v1
+kind: Pod
+metadata: {name: target}
+spec:
+  volumes: [{name: tmp, emptyDir: {}}]
+  containers:
+    - name: target
+      image: localhost/busybox:test
+      command: [sleep, "3600"]
+      volumeMounts: [{name: tmp, mountPath: /tmp}]
+"""
 
 
 def beside_ray(folder, row):
@@ -86,9 +98,8 @@ def bulk(folder):
         return seconds
 
     with warm_pool() as dev:
-        image = "--image=localhost/busybox:test"
-        dev.namespace.kubectl("run", "target", image, "--command", "--", "sleep", "3600")
-        dev.namespace.kubectl("wait", "pod/target", "--for=condition=Ready", "--timeout=180s")
+        dev.namespace.kubectl("apply", "--filename=-", stdin=TARGET)
+        dev.namespace.kubectl("wait", "pod/target", "--for=condition=Ready", "--timeout=30s")
         with dev.client() as pool:
             sides = in_turns(partial(ours, pool), partial(theirs, dev.namespace))
         dev.namespace.kubectl("delete", "pod/target", "--grace-period=1")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,6 +53,13 @@ def test_ucx_hooks_mmap_only_if_the_job_asks(tmp_path, given, seen):
     run = run_job(tmp_path, env=env, **spec).succeeded()
     assert read_shard(tmp_path / "0.npy")[0].tobytes() == seen
     assert "UCX" not in run.stderr
+
+
+def test_libfabric_looks_for_rdma_only_where_there_is_a_device(tmp_path):
+    spec = {"module": PROBE, "function": "env_value", "ranks": 2, "outputs": ["{rank}.npy"]}
+    run_job(tmp_path, env={"PROBE_NAME": "FI_PROVIDER"}, **spec).succeeded()
+    left_out = read_shard(tmp_path / "0.npy")[0].tobytes()
+    assert left_out == (b"^sockets" if Path("/dev/infiniband").exists() else b"^sockets,verbs")
 
 
 def test_each_run_has_shared_memory_of_its_own_which_no_crash_can_leave_behind(tmp_path):

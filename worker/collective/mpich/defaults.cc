@@ -1,6 +1,7 @@
 // A library that every user of rankrun's MPICH loads with it, and by which mpi4py finds that.
 
 #include <mpi.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -12,5 +13,7 @@ extern "C" int rankrun_mpi_version(int* major, int* minor) { return MPI_Get_vers
 // all of a rank's processes, since an MPICH that was built without OFI refuses the first.
 [[gnu::constructor]] static void prefer_ofi() {
   ::setenv("MPIR_CVAR_CH4_NETMOD", "ofi", 0);
-  ::setenv("FI_PROVIDER", "^sockets", 0);
+  // Before `verbs` looks for a device, it reads all of /proc/kallsyms, which takes 50 ms.
+  ::setenv("FI_PROVIDER", ::access("/dev/infiniband", F_OK) == 0 ? "^sockets" : "^sockets,verbs",
+           0);
 }
