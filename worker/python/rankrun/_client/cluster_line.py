@@ -20,6 +20,7 @@ _BEAT_SECONDS = 3
 _SILENCE_SECONDS = 20
 _CAUSE_SECONDS = 2  # For the job's status to say why the line has broken.
 _QUIET_SECONDS = 1  # A shorter wait is not worth a word.
+_LOSSES = "Disruption", "PodLost"
 
 
 class ClusterLine(Line):
@@ -38,12 +39,17 @@ class ClusterLine(Line):
         }
         kind = {"apiVersion": "rankrun.dev/v1alpha1", "kind": "RankJob"}
         metadata = {"generateName": f"{pool[:47].rstrip('.')}-client-"}
-        self._job = Job(api, {**kind, "metadata": metadata, "spec": spec})
-        try:
-            self._status, self._control = self._await_turn(timeout)
-        except BaseException:
-            self._cancel()
-            raise
+        start = time.monotonic()
+        while True:
+            self._job = Job(api, {**kind, "metadata": metadata, "spec": spec})
+            try:
+                self._status, self._control = self._await_turn(start, timeout)
+                break
+            except BaseException as error:
+                self._cancel()
+                # The pool replaces a pod that is lost, and nothing has run in it yet.
+                if not isinstance(error, RankError) or error.reason not in _LOSSES:
+                    raise
         threading.Thread(target=self._read, name="rankrun line", daemon=True).start()
 
     def order(self, message: dict[str, int]) -> None:
@@ -70,8 +76,8 @@ class ClusterLine(Line):
         greeting = {"secret": self._secret, **place}
         return open_tunnel(self._api, status["poolPods"][pod], status["certificate"], greeting)
 
-    def _await_turn(self, timeout: float | None) -> tuple[Object, socket.socket]:
-        start, told = time.monotonic(), ""
+    def _await_turn(self, start: float, timeout: float | None) -> tuple[Object, socket.socket]:
+        told = ""
         for status in self._job._follow():
             reason = why(status)
             if "scheduledTime" in status:
