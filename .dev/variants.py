@@ -182,12 +182,12 @@ VARIANTS = {
     "worker": Variant(["worker"]),
     "worker-iree": Variant(["worker", "python", "iree"]),
     "worker-xla": Variant(["worker", "python", "jax"]),
-    "worker-python": Variant(["worker", "python", "iree", "jax", *FOR_PROGRAMS, "torch"]),
+    "worker-python": Variant(["worker", "python", "jax", "iree", *FOR_PROGRAMS, "torch"]),
     "worker-cuda": Variant(["worker", "cuda"]),
     "worker-iree-cuda": Variant(["worker", "cuda", "python", "iree"]),
     "worker-xla-cuda": Variant(["worker", "cuda", "python", "nvidia", "jax-cuda"]),
     "worker-python-cuda": Variant(
-        ["worker", "cuda", "python", "iree", "nvidia", "jax-cuda", *FOR_PROGRAMS, "torch-cuda"]
+        ["worker", "cuda", "python", "nvidia", "jax-cuda", "iree", *FOR_PROGRAMS, "torch-cuda"]
     ),
 }
 DEFAULT_VARIANTS = [name for name in VARIANTS if not name.endswith("-cuda")]

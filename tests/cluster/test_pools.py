@@ -234,6 +234,24 @@ def test_what_differs_or_is_not_allowed_raises_and_alters_nothing(dev, namespace
         assert proxy.tunnels >= 3  # The requests, the line and the rank.
 
 
+@pytest.mark.slow
+def test_a_client_in_a_pod_uses_its_account(dev, namespace, index):
+    for file in (ROOT / ".deps/client-wheels").glob("*.whl"):
+        index.add_file(file.name, file.read_bytes())
+    dev.apply(ranks=2)
+    namespace.apply(yaml.safe_load(examples("pools.md", "Rights")["yaml"]))
+    account = f"--serviceaccount={namespace.name}:default"
+    namespace.kubectl("create", "rolebinding", "own", "--role=pool-user", account)
+    script = "import rankrun\nwith rankrun.cluster('dev') as pool:\n"
+    script += "  assert pool.run(rankrun.all_reduce, 1) == [2, 2]"
+    namespace.submit(
+        command=["python3", "-c", script],
+        requirements=["kubernetes"],
+        env={"PIP_INDEX_URL": index.url},
+        podTemplate={"spec": {"automountServiceAccountToken": True}},
+    ).succeeded(300)
+
+
 def test_a_pool_whose_holder_is_refused_says_why(dev, namespace):
     namespace.kubectl("create", "quota", "none", "--hard=count/rankjobs.rankrun.dev=0")
     dev.apply(ranks=1).shows(STATE="PodsRefused")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -55,11 +56,10 @@ def test_ucx_hooks_mmap_only_if_the_job_asks(tmp_path, given, seen):
     assert "UCX" not in run.stderr
 
 
-def test_libfabric_looks_for_rdma_only_where_there_is_a_device(tmp_path):
-    spec = {"module": PROBE, "function": "env_value", "ranks": 2, "outputs": ["{rank}.npy"]}
-    run_job(tmp_path, env={"PROBE_NAME": "FI_PROVIDER"}, **spec).succeeded()
-    left_out = read_shard(tmp_path / "0.npy")[0].tobytes()
-    assert left_out == (b"^sockets" if Path("/dev/infiniband").exists() else b"^sockets,verbs")
+def test_libfabric_looks_for_rdma_only_where_there_is_a_device():
+    env = {"LD_PRELOAD": BUILD / "lib/librankrun_mpi.so"}
+    left_out = subprocess.check_output(["/usr/bin/printenv", "FI_PROVIDER"], env=env, text=True)
+    assert left_out == ("^sockets\n" if Path("/dev/infiniband").exists() else "^sockets,verbs\n")
 
 
 def test_each_run_has_shared_memory_of_its_own_which_no_crash_can_leave_behind(tmp_path):
