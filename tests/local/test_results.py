@@ -118,9 +118,12 @@ def test_a_module_does_not_see(tmp_path, name):
 
 
 @pytest.mark.skipif(BUILD != ROOT / "build", reason="the example names the default build folder")
-def test_the_demo_shows_the_sum():
+def test_the_demo_shows_the_loop_and_the_sum():
     demo = subprocess.run([ROOT / "dev", "demo"], capture_output=True, text=True, check=True)
-    assert [line.partition(" -> ")[2] for line in demo.stdout.splitlines()] == [
-        "[10. 20. 30. 40.]"
-    ] * 4
+    by_rank, edited, broken, mapped, *shards = demo.stdout.splitlines()
+    assert by_rank.count("[3., 2.]") == 4
+    assert "[24. 32.]" in edited
+    assert "rank 2 raised ZeroDivisionError" in broken
+    assert mapped.endswith("[1.0, 2.0, 3.0, 4.0]")
+    assert [line.partition(" -> ")[2] for line in shards] == ["[10. 20. 30. 40.]"] * 4
     assert f"report: {BUILD}/examples/out/allreduce.report.json" in demo.stderr

@@ -25,4 +25,4 @@ with rankrun.local(ranks=4) as pool:
         pool.run(lambda: 1 / (rankrun.rank() - 2))
     except rankrun.RankError as error:
         print("broken: ", f"rank {error.rank} raised {error.__cause__!r}")
-    print("mapped: ", list(pool.map(np.sum, xs)))
+    print("mapped: ", list(pool.map(lambda x: float(x.sum()), xs)))
