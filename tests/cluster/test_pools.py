@@ -246,7 +246,7 @@ def test_a_client_in_a_pod_uses_its_account(dev, namespace, index):
     script += "  assert pool.run(rankrun.all_reduce, 1) == [2, 2]"
     namespace.submit(
         command=["python3", "-c", script],
-        requirements=["kubernetes"],
+        requirements=["cloudpickle", "kubernetes"],
         env={"PIP_INDEX_URL": index.url},
         podTemplate={"spec": {"automountServiceAccountToken": True}},
     ).succeeded(300)

@@ -1,7 +1,6 @@
 """Calls on many ranks, from any Python; and in a rank, its place in the job and the collectives."""
 
 import importlib.util
-import sys
 from typing import TYPE_CHECKING, Any
 
 from rankrun._errors import Error, RankError
@@ -122,7 +121,9 @@ class _OnRank:
         self._name = name
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, (sys.modules[__name__], self._name)
+        import pkgutil
+
+        return pkgutil.resolve_name, (f"rankrun:{self._name}",)
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise Error("FunctionError", f"this process is no rank, so it has no rankrun.{self._name}")
