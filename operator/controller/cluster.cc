@@ -4,6 +4,7 @@
 
 #include "operator/controller/diagnosis.h"
 #include "operator/controller/names.h"
+#include "operator/controller/status_writer.h"
 
 namespace rankrun::controller {
 namespace {
@@ -123,19 +124,8 @@ PodPointer Cluster::fetch_pod(const kube::Client& client, const Job& job, int ge
 bool Cluster::store_status(const kube::Client& client, const JobRecord& record,
                            const Status& status) {
   const Job& job = *record.job;
-  const Json object = {{"apiVersion", kApiVersion},
-                       {"kind", kKind},
-                       {"metadata",
-                        {{"name", job.name},
-                         {"namespace", job.name_space},
-                         {"uid", job.uid},
-                         {"resourceVersion", record.resource_version}}},
-                       {"status", status}};
-  try {
-    jobs_.observe(client.update(kRankJobs.path(job.name_space, job.name) + "/status", object));
-  } catch (const kube::ApiError& error) {
-    if (error.conflict() || error.not_found()) return false;
-    throw;
+  if (!write_status(client, jobs_, kRankJobs, kKind, job, record.resource_version, status)) {
+    return false;
   }
   metrics_.status_changed(record.status, status);
   for (kube::Event& event : announcements(record.status, status)) announce(job, std::move(event));

@@ -6,6 +6,7 @@
 #include "common/net/socket.h"
 #include "operator/controller/names.h"
 #include "operator/controller/pool_plan.h"
+#include "operator/controller/status_writer.h"
 
 namespace rankrun::controller {
 namespace {
@@ -53,21 +54,9 @@ std::optional<Time> PoolKeeper::reconcile(const std::string& name_space, const s
   return view.refusal.empty() ? now() : now() + kRefusalPause;
 }
 
-bool PoolKeeper::store_status(const PoolRecord& pool, const PoolStatus& status) try {
-  const Json object = {{"apiVersion", kApiVersion},
-                       {"kind", kPoolKind},
-                       {"metadata",
-                        {{"name", pool.name},
-                         {"namespace", pool.name_space},
-                         {"uid", pool.uid},
-                         {"resourceVersion", pool.resource_version}}},
-                       {"status", status}};
-  const std::string path = kRankPools.path(pool.name_space, pool.name) + "/status";
-  cluster_.pools().observe(client_.update(path, object));
-  return true;
-} catch (const kube::ApiError& error) {
-  if (error.conflict() || error.not_found()) return false;
-  throw;
+bool PoolKeeper::store_status(const PoolRecord& pool, const PoolStatus& status) {
+  return write_status(client_, cluster_.pools(), kRankPools, kPoolKind, pool, pool.resource_version,
+                      status);
 }
 
 std::string PoolKeeper::create_holder(const PoolRecord& pool) try {
