@@ -141,7 +141,8 @@ def test_an_exception_in_the_block_does_not_wait_for_calls():
 @pytest.mark.parametrize(
     "call", ["pool.run(wait, 0)", "pool.submit(wait, 0).result()", "list(pool.map(wait, range(9)))"]
 )
-def test_ctrl_c_ends_the_call_and_not_the_pool(tmp_path, call):
+@pytest.mark.parametrize("wakes_the_caller", [True, False])
+def test_ctrl_c_ends_the_call_and_not_the_pool(tmp_path, call, wakes_the_caller):
     script = f"""
         import signal, time, rankrun
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -151,6 +152,8 @@ def test_ctrl_c_ends_the_call_and_not_the_pool(tmp_path, call):
             time.sleep(600)
 
         with rankrun.local(ranks=2) as pool:
+            if not {wakes_the_caller}:  # Another thread gets the signal.
+                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:
                 {call}
             except KeyboardInterrupt:
@@ -159,7 +162,7 @@ def test_ctrl_c_ends_the_call_and_not_the_pool(tmp_path, call):
     with start_script(tmp_path, script, start_new_session=True) as client:
         assert "waiting" in client.stdout.readline()
         os.killpg(client.pid, signal.SIGINT)
-        output, errors = client.communicate(timeout=120)
+        output, errors = client.communicate(timeout=60)
     assert (output.splitlines()[-1], errors) == ("[0, 1] [1, 2]", "")
 
 

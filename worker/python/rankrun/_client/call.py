@@ -1,6 +1,7 @@
 """One call: what each rank is to get, and the future of its result."""
 
 import concurrent.futures
+import contextlib
 import copy
 import functools
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from rankrun._client import waiting
 from rankrun._client.kept import Kept
 from rankrun._client.modules import Module
 from rankrun._client.packing import Needs
@@ -29,10 +31,18 @@ class Future(concurrent.futures.Future[Any]):
 
     def result(self, timeout: float | None = None) -> Any:
         try:
-            return super().result(timeout)
+            waiting.wait(self.is_done_within, timeout)
+            return super().result(0)
         except KeyboardInterrupt:
             self.interrupt()
             raise
+
+    def is_done_within(self, seconds: float) -> bool:
+        with contextlib.suppress(
+            concurrent.futures.TimeoutError, concurrent.futures.CancelledError
+        ):
+            self.exception(seconds)
+        return self.done()
 
     def interrupt(self) -> None:
         """Cancels the call, or ends the ranks that are in it."""

@@ -2,6 +2,7 @@
 
 import atexit
 import concurrent.futures
+import contextlib
 import functools
 import itertools
 import os
@@ -10,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, overload
 
+from rankrun._client import waiting
 from rankrun._client.benchmark import Benchmark, Timing, timed
 from rankrun._client.call import Call, Callee, Future
 from rankrun._client.group import Calls, Group
@@ -169,7 +171,8 @@ class Pool:
         atexit.unregister(self.close)
         try:
             if wait:
-                concurrent.futures.wait(self._futures.copy())
+                for future in self._futures.copy():
+                    waiting.wait(future.is_done_within)
             self._has_ranks = False
             for future in self._futures.copy():
                 future.interrupt()
@@ -235,7 +238,7 @@ class Pool:
 
     def _spread(self, calls: list[Call], size: int) -> list[Future]:
         """Gives each call to the next free group of this size."""
-        with self._lock:
+        with _interrupting(calls), self._lock:
             self._check_open()
             if size not in self._maps:
                 queue = self._maps[size] = Calls()
@@ -249,7 +252,7 @@ class Pool:
             return [self._enqueue(self._maps[size], call) for call in calls]
 
     def _enqueue(self, calls: Calls, call: Call) -> Future:
-        with self._lock:
+        with _interrupting([call]), self._lock:
             self._check_open()
             self._futures.add(call.future)
             call.future.add_done_callback(self._futures.discard)
@@ -257,11 +260,8 @@ class Pool:
         return call.future
 
     def _wait(self, call: Call) -> Any:
-        try:
+        with _interrupting([call]):
             return self._enqueue(self._world, call).result()
-        except BaseException:
-            call.future.interrupt()  # Such as for a signal's handler that raises.
-            raise
 
     def _check_open(self) -> None:
         if not self._takes_calls or os.getpid() != self._pid:
@@ -277,6 +277,17 @@ class Pool:
             if not self._has_ranks:
                 raise RankError("Interrupted", "the pool is closed")
             return self._line
+
+
+@contextlib.contextmanager
+def _interrupting(calls: Sequence[Call]) -> Iterator[None]:
+    """A signal's handler may raise before the caller has the futures with which to end them."""
+    try:
+        yield
+    except BaseException:
+        for call in reversed(calls):
+            call.future.interrupt()
+        raise
 
 
 def _checked(function: Function) -> Function:

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from rankrun import _wire
+from rankrun._client import waiting
 from rankrun._client.sources import Definition
 from rankrun._errors import RankError
 from rankrun._messages import Key, Printed, Raised, Request, greeting
@@ -54,7 +55,7 @@ class Session:
         return not self._line.failure
 
     def connect(self, size: int) -> None:
-        self.met.wait()
+        waiting.wait(self.met.wait)
         with self._failing():
             if self.failure:
                 raise EOFError
