@@ -11,7 +11,8 @@ rankrun_folders(
   data/tensor data/storage data/folders data/sharding
   operator/kube operator/controller
   worker/device worker/protocol worker/coordinator worker/collective worker/runtime worker/smoke
-  worker/output worker/rank worker/zygote worker/python worker/supervisor
+  worker/output worker/rank worker/checkpoint worker/zygote worker/python worker/stacks
+  worker/supervisor
   cli/console cli/rankrun cli/kubectl)
 
 add_subdirectory(manifests/examples)

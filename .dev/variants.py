@@ -61,6 +61,7 @@ PARTS = {
                 "rankrun python_package smoke_module",
                 ["bin/rankrun", "lib/python", "lib/modules", "lib/librankrun_pmix.so", "lib/uv"],
             ),
+            Built("rankrun-stacks", ["lib/rankrun-stacks", "lib/py-spy"]),
             plugins("archive http mpi mpich s3 tvm"),
             Built(
                 "tvm_runtime", ["lib/ld", "lib/libtvm_runtime.so", "lib/libtvm_runtime_extra.so"]

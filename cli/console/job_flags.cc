@@ -40,7 +40,9 @@ void declare_job_flags(CLI::App& run, JobFlags& flags, const char* ranks_names) 
   add("--outputs", flags.outputs, "Where the results go, in the same form");
   add("--expect", flags.expect, "The right answers, in the same form");
   add("--glob", flags.glob, "Files to make an item of each, as 'docs/**/*.txt'");
-  run.add_flag("--resume", flags.resume, "Skip the items that are done")->group(kJobGroup);
+  add("--checkpoint", flags.checkpoint, "A FOLDER/ on S3 or a volume, for checkpoints");
+  run.add_flag("--resume", flags.resume, "Skip the items that are done, or go on from a checkpoint")
+      ->group(kJobGroup);
   add("--file", flags.files, "A file or FOLDER/ for the ranks' working folder")
       ->allow_extra_args(false);
   add("--requirements", flags.requirements, "A requirements.txt with Python packages to add");
@@ -50,6 +52,7 @@ void declare_job_flags(CLI::App& run, JobFlags& flags, const char* ranks_names) 
   add("--pool", flags.pool, "A RankPool to run in, on a cluster");
   add("--backoff-limit", flags.backoff_limit, "Restarts after failures; 3 by default");
   as_duration(add("--timeout", flags.timeout_seconds, "For the whole job, as 90s or 10m"), 1);
+  as_duration(add("--stall-timeout", flags.stall_timeout_seconds, "For a wait in a collective"), 1);
   run.add_flag("--benchmark", flags.benchmark, "Time the function")->group(kJobGroup);
   add("--number", flags.number, "Calls in each sample of the timing");
   add("--repeat", flags.repeat, "Samples of the timing");
@@ -98,10 +101,12 @@ std::string manifest_of(const JobFlags& flags) try {
   put("/expect/outputs", flags.expect);
   put("/requirements", flags.requirements);
   put("/items/glob", flags.glob);
-  if (flags.resume) spec["items"]["resume"] = true;
+  put("/checkpoint/uri", flags.checkpoint);
+  if (flags.resume) spec[flags.checkpoint.empty() ? "items" : "checkpoint"]["resume"] = true;
   put("/backoffLimit", flags.backoff_limit);
-  if (flags.timeout_seconds)
-    spec["activeDeadlineSeconds"] = std::llround(std::ceil(*flags.timeout_seconds));
+  const auto whole = [](double seconds) { return std::llround(std::ceil(seconds)); };
+  put("/activeDeadlineSeconds", flags.timeout_seconds.transform(whole));
+  put("/stallTimeoutSeconds", flags.stall_timeout_seconds.transform(whole));
   if (flags.benchmark) spec["benchmark"] = Json::object();
   put("/benchmark/number", flags.number);
   put("/benchmark/repeat", flags.repeat);

@@ -23,6 +23,7 @@ struct JobFlags {
   std::string pool;
   std::string requirements;
   std::string glob;
+  std::string checkpoint;
   std::vector<std::string> command;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
@@ -33,6 +34,7 @@ struct JobFlags {
   std::optional<int> ranks_per_pod;
   std::optional<int> backoff_limit;
   std::optional<double> timeout_seconds;
+  std::optional<double> stall_timeout_seconds;
   bool resume = false;
   bool benchmark = false;
   std::optional<int> number;

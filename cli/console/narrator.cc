@@ -70,6 +70,7 @@ void Narrator::follow(const Status& status) {
 void tell_outcome(const std::string& job, const Status& status) {
   if (status.phase == Phase::Failed) {
     say("{}: failed: {}", job, describe(*status.failure));
+    if (!status.failure->stacks.empty()) say("{}: stacks:\n{}", job, status.failure->stacks);
   } else {
     say("{}: succeeded in {:.2f} s", job,
         Seconds(*status.completion_time - *status.start_time).count());

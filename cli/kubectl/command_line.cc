@@ -121,6 +121,9 @@ CommandLine::CommandLine() {
   app.add_subcommand("status", "Show each rank's pod, node, device and stage, and what has failed")
       ->add_option("job", status_job, "The job's name")
       ->required();
+  app.add_subcommand("stacks", "Show where in its code each rank is, with equal stacks merged")
+      ->add_option("job", status_job, "The job's name")
+      ->required();
   declare_logs(app, logs);
   declare_fetch(app, fetch);
   declare_smoke(app, smoke);

@@ -74,6 +74,7 @@ struct SmokeOptions {
 
 int run_command(const Context& context, const RunOptions& options);
 int status_command(const Context& context, const std::string& job);
+int stacks_command(const Context& context, const std::string& job);
 int logs_command(const Context& context, const LogsOptions& options);
 int fetch_command(const Context& context, const FetchOptions& options);
 int smoke_command(const Context& context, const SmokeOptions& options);

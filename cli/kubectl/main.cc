@@ -9,9 +9,11 @@ namespace {
 
 int dispatch(const CommandLine& line) {
   const bool prints_json = !line.output.empty();
-  // These two leave nothing behind, so a signal may end them at once.
+  // These leave nothing behind, so a signal may end them at once.
   if (line.app.got_subcommand("status"))
     return status_command({line.cluster, prints_json}, line.status_job);
+  if (line.app.got_subcommand("stacks"))
+    return stacks_command({line.cluster, prints_json}, line.status_job);
   if (line.app.got_subcommand("logs")) return logs_command({line.cluster, prints_json}, line.logs);
 
   const StopOnSignal signals({SIGINT, SIGTERM, SIGHUP});

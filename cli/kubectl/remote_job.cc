@@ -8,6 +8,7 @@
 #include "common/base/crypto.h"
 #include "common/base/text.h"
 #include "operator/controller/names.h"
+#include "operator/controller/spares.h"
 
 namespace rankrun::kubectl {
 namespace {
@@ -84,7 +85,8 @@ std::string RemoteJob::path() const { return kRankJobs.path(target_.name_space, 
 
 kube::Query RemoteJob::pod_selector(const std::vector<int>& indices) const {
   std::string selector = fmt::format("{}={}", controller::kJobLabel, job().name);
-  if (!indices.empty()) {
+  // A spare has its own index in its label.
+  if (!indices.empty() && job().spec.spares == 0) {
     selector += fmt::format(",{} in ({})", controller::kPodIndexLabel, fmt::join(indices, ","));
   }
   return {{"labelSelector", selector}};
@@ -99,7 +101,9 @@ std::vector<RemotePod> RemoteJob::pods(const std::vector<int>& indices) const {
     const Json page = target_.client.get(kube::kPods.path(target_.name_space), query);
     for (const Json& object : field(page, {"items"})) {
       RemotePod pod = read_remote_pod(object);
-      if (pod.record.job_uid == job().uid) pods.push_back(std::move(pod));
+      pod.record = controller::as_placed(std::move(pod.record), status());
+      const bool is_wanted = indices.empty() || std::ranges::contains(indices, pod.record.index);
+      if (pod.record.job_uid == job().uid && is_wanted) pods.push_back(std::move(pod));
     }
     query["continue"] = text(page, {"metadata", "continue"});
   } while (!query["continue"].empty());
@@ -189,6 +193,12 @@ void RemoteJob::await_record(const std::stop_token& stop) const {
   while (std::ranges::any_of(pods({0, 1}), runs) && kube::Clock::now() < deadline &&
          kube::sleep_for(200ms, stop)) {
   }
+}
+
+void RemoteJob::refresh() {
+  const Json object = target_.client.find(path());
+  if (text(object, {"metadata", "uid"}) == job().uid)
+    record_ = controller::read_job(object, &record_);
 }
 
 void RemoteJob::discard() const { target_.client.remove(path(), job().uid); }

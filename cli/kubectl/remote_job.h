@@ -56,6 +56,9 @@ class RemoteJob {
   // Waits a few seconds for the pods that may be recording the job's failure.
   void await_record(const std::stop_token& stop) const;
 
+  // Reads the status again, if the job is still there.
+  void refresh();
+
   // As remove() without waiting, for a job whose ranks have ended.
   void discard() const;
 

@@ -218,7 +218,14 @@ class Run {
       status_.report = download_all(status_.report, wants_items ? &items : nullptr,
                                     stop_.stop_requested() ? impatience_ : stop_);
     }
-    if (status_.report.empty() && failure_record_uri(job_->job())) job_->await_record(stop_);
+    // After a deadline the stacks come only as the pods are stopped.
+    const bool is_overdue =
+        status_.phase == Phase::Failed && status_.failure->reason == Reason::DeadlineExceeded;
+    if (is_overdue || (status_.report.empty() && failure_record_uri(job_->job())))
+      job_->await_record(stop_);
+    if (!is_overdue) return;
+    job_->refresh();
+    status_.failure = job_->status().failure;
   }
 
   // Returns where the report is now.

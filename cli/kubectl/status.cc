@@ -4,6 +4,7 @@
 #include "cli/kubectl/commands.h"
 #include "common/api/worker.h"
 #include "common/base/text.h"
+#include "common/policy/goodput.h"
 #include "data/storage/network.h"
 
 namespace rankrun::kubectl {
@@ -100,6 +101,12 @@ void print_heading(const Job& job, const Status& status, std::FILE* file) {
   if (const auto& items = status.items) {
     fmt::print(file, "Items: {} of {} succeeded, {} failed\n", items->succeeded, items->total,
                items->failed);
+  }
+  if (const auto& checkpoint = status.checkpoint) {
+    fmt::print(file, "Checkpoint: {} of {}\n", checkpoint->number, format_time(checkpoint->time));
+  }
+  if (status.goodput && status.attempt > 1) {
+    fmt::print(file, "Goodput: {:.1f}%\n", 100 * policy::goodput_at(status, now()));
   }
   if (status.failure) {
     fmt::print(file, "{}: {}\n", status.phase == Phase::Failed ? "Cause" : "Last failure",

@@ -20,6 +20,7 @@
 #include "common/base/text.h"
 #include "common/net/event_loop.h"
 #include "worker/rank/processes.h"
+#include "worker/supervisor/attempt.h"
 
 namespace rankrun::cli {
 namespace {
@@ -29,9 +30,6 @@ using namespace std::chrono_literals;
 constexpr const char* kLoopback = "127.0.0.1";
 constexpr int kServerThreads = 4;
 constexpr size_t kMaxRequestBytes = 16 << 20;  // Every rank's benchmark samples fit.
-
-// How long ranks get between SIGTERM and SIGKILL.
-constexpr auto kGracePeriod = 10s;
 
 struct LocalPod {
   LocalPod(const Process::Options& options, Fd file)
@@ -49,7 +47,7 @@ class Launcher {
         items_file_(std::move(items_file)),
         transcript_(transcript),
         client_(std::move(client)),
-        signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGCHLD},
+        signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD},
                  [this](int signal) { on_signal(signal); }),
         operator_(job_.spec, [this] { loop_.post([this] { on_progress(); }); }),
         server_(link::serve(kLoopback, 0, operator_.installation_key(), operator_, kServerThreads,
@@ -147,6 +145,7 @@ class Launcher {
 
   void on_signal(int signal) {
     if (signal == SIGCHLD) return reap();
+    if (signal == SIGQUIT) return show_stacks();
     if (std::exchange(is_interrupted_, true)) {
       operator_.fail({Reason::Interrupted,
                       "the run was interrupted while publishing, so some outputs may be replaced"});
@@ -154,6 +153,12 @@ class Launcher {
     } else if (!interrupt()) {
       say("{}: publishing first; interrupt again to stop at once", job_.name);
     }
+  }
+
+  void show_stacks() const {
+    if (operator_.status().coordinator.empty() || !pods_.contains(0))
+      return say("{}: no ranks run", job_.name);
+    pods_.at(0).supervisor.signal(SIGQUIT);
   }
 
   // Stopping an attempt that publishes would leave old and new outputs mixed.
@@ -210,7 +215,8 @@ class Launcher {
   // client has already had its ranks finish.
   void stop_supervisors() {
     for (const auto& [index, pod] : pods_) pod.supervisor.signal(client_ ? SIGHUP : SIGTERM);
-    grace_timer_ = loop_.after(kGracePeriod, [this] { stop_supervisors(); });
+    grace_timer_ =
+        loop_.after(worker::supervisor::grace_period(job_.spec), [this] { stop_supervisors(); });
   }
 
   const Job job_;

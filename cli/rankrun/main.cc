@@ -7,6 +7,8 @@
 #include "common/base/error.h"
 #include "common/base/host.h"
 #include "common/base/text.h"
+#include "worker/checkpoint/saver.h"
+#include "worker/protocol/requests.h"
 #include "worker/supervisor/supervisor.h"
 #include "worker/zygote/zygote.h"
 
@@ -76,6 +78,18 @@ CLI::App* add_shard_flags(CLI::App* command, ShardFlags& flags, bool whole_comes
   return command;
 }
 
+int ask_command(std::string_view request) try {
+  return worker::ask_supervisor(request) ? console::kSucceeded : console::kFailed;
+} catch (const Error& error) {
+  say("{}", error.what());
+  return console::kInvalid;
+}
+
+int restore_command(const std::string& uri, const std::string& folder) {
+  say("restored checkpoint {}", worker::checkpoint::restore_into(storage::from_here(uri), folder));
+  return console::kSucceeded;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Runs distributed jobs, on this machine or in pods.", "rankrun");
   app.set_version_flag("--version", std::string(version()));
@@ -114,6 +128,15 @@ int run(int argc, char** argv) {
   CLI::App* compile = app.add_subcommand("compile", "Compile StableHLO with collectives for IREE");
   compile->prefix_command()->set_help_flag();
 
+  const CLI::App* checkpoint =
+      app.add_subcommand("checkpoint", "In a rank: commit $RANKRUN_CHECKPOINT");
+  const CLI::App* stopping = app.add_subcommand(
+      "stopping", "In a rank: exit with 0 if the job is told to stop, and else with 1");
+  std::string destination;
+  CLI::App* restore = app.add_subcommand("restore", "Download a job's newest checkpoint");
+  restore->add_option("uri", uri, "The job's spec.checkpoint.uri")->required();
+  restore->add_option("folder", destination, "An empty or new folder")->required();
+
   WorkerFlags worker_flags;
   const CLI::App* worker = add_worker(app, worker_flags);
   app.add_subcommand("zygote")->group("");
@@ -123,7 +146,6 @@ int run(int argc, char** argv) {
   client->add_option("--device", client_flags.device)->required();
   client->add_option("--parent", client_flags.parent)->required();
   client->add_option("--socket", client_flags.socket)->required();
-  std::string destination;
   CLI::App* copy = app.add_subcommand("copy-to")->group("");
   copy->add_option("folder", destination)->required();
   CLI::App* put = app.add_subcommand("put")->group("");
@@ -151,6 +173,9 @@ int run(int argc, char** argv) {
   if (inspect->parsed()) return inspect_command(uri);
   if (split->parsed()) return split_command(shards);
   if (join->parsed()) return join_command(shards);
+  if (checkpoint->parsed()) return ask_command(worker::request::kCheckpoint);
+  if (stopping->parsed()) return ask_command(worker::request::kStopping);
+  if (restore->parsed()) return restore_command(uri, destination);
   if (worker->parsed()) {
     const auto& [pod, job_file, assignment] = worker_flags;
     return supervise(pod, job_file, assignment) ? console::kSucceeded : console::kFailed;

@@ -75,6 +75,10 @@ Json encode(const Spec& spec) {
   if (!spec.outputs.empty()) json["outputs"] = spec.outputs;
   if (!spec.opaque_dtype.empty()) json["opaqueDtype"] = spec.opaque_dtype;
   if (!spec.report.empty()) json["report"] = spec.report;
+  if (const auto& checkpoint = spec.checkpoint) {
+    json["checkpoint"] = {
+        {"uri", checkpoint->uri}, {"keep", checkpoint->keep}, {"resume", checkpoint->resume}};
+  }
   for (const auto& [name, value] : spec.env) {
     json["env"].push_back({{"name", name}, {"value", value}});
   }

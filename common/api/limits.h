@@ -38,9 +38,12 @@ inline constexpr int kMaxSamples = 500'000;  // Of all ranks together.
 inline constexpr size_t kMaxEnvVars = 256;
 inline constexpr size_t kMaxEnvNameLength = 256;
 inline constexpr size_t kMaxEnvValueLength = 32000;  // In UTF-8 too, Linux can pass it on.
+inline constexpr int kMaxKeptCheckpoints = 1000;
+inline constexpr int kMaxSpares = 256;
 inline constexpr int64_t kMaxSeconds = INT32_MAX;
 
 inline constexpr size_t kMaxFailureMessageBytes = 2048;
+inline constexpr size_t kMaxFailureStacksBytes = 8192;
 inline constexpr size_t kMaxStatusNameBytes = 253;  // Of a pod, node, signal, stage or address.
 inline constexpr size_t kMaxTimings = 32;
 

@@ -22,9 +22,11 @@ void check_status(const Field& status) {
                      "coordinator",  "commitGranted",    "bytes",
                      "queue",        "partlyPlacedTime", "interruptionTime",
                      "badNodes",     "oomItems",         "packages",
-                     "poolPods",     "poolRanksPerPod",  "certificate"});
+                     "poolPods",     "poolRanksPerPod",  "certificate",
+                     "checkpoint",   "goodput",          "spares",
+                     "sparesMade",   "lostNodes"});
   status["failure"].allow_only(
-      {"reason", "message", "item", "rank", "pod", "node", "exitCode", "signal"});
+      {"reason", "message", "item", "rank", "pod", "node", "exitCode", "signal", "stacks"});
   for (const Field& condition : status["conditions"].items()) {
     condition.allow_only({"type", "status", "reason", "message", "lastTransitionTime"});
   }

@@ -11,8 +11,9 @@ namespace {
 
 // In the order of their enumerations.
 constexpr auto kVerdicts = std::to_array<std::string_view>({"Proceed", "Wait", "Stop"});
-constexpr auto kMilestones = std::to_array<std::string_view>(
-    {"Waiting", "Met", "Stalled", "Staged", "Succeeded", "Failed", "Items", "Rejected"});
+constexpr auto kMilestones =
+    std::to_array<std::string_view>({"Waiting", "Met", "Stalled", "Staged", "Succeeded", "Failed",
+                                     "Items", "Rejected", "Checkpoint", "Stacks"});
 
 template <typename Enum, size_t kCount>
 Enum decode_name(const Json& json, const std::array<std::string_view, kCount>& names) {
@@ -72,6 +73,7 @@ void to_json(Json& json, const Location& location) {
   if (location.packages) json["packages"] = *location.packages;
   if (!location.image.empty()) json["image"] = location.image;
   if (location.failure) json["failure"] = *location.failure;
+  if (location.pod_index) json["podIndex"] = *location.pod_index;
   if (const auto& guest = location.guest) {
     json["guest"] = {{"job", guest->job},
                      {"token", guest->token},
@@ -91,6 +93,7 @@ void from_json(const Json& json, Location& location) {
               .image = json.value("image", "")};
   if (json.contains("packages")) location.packages = json.at("packages").get<Packages>();
   if (json.contains("failure")) location.failure = json.at("failure").get<Failure>();
+  if (json.contains("podIndex")) location.pod_index = json.at("podIndex").get<int>();
   if (const auto guest = json.find("guest"); guest != json.end()) {
     location.guest = {guest->at("job"), guest->at("token"), guest->at("podIndex"),
                       guest->at("turn")};
@@ -110,6 +113,10 @@ void to_json(Json& json, const Progress& progress) {
   if (progress.has_no_gpu) json["hasNoGpu"] = true;
   if (progress.items) json["items"] = *progress.items;
   if (progress.benchmark) json["benchmark"] = *progress.benchmark;
+  if (progress.checkpoint) {
+    json["checkpoint"] = *progress.checkpoint;
+    json["savedSeconds"] = progress.saved_seconds;
+  }
 }
 
 void from_json(const Json& json, Progress& progress) {
@@ -121,7 +128,10 @@ void from_json(const Json& json, Progress& progress) {
               .absent_pods = json.value("absentPods", std::vector<int>()),
               .bytes = json.value("bytes", ByteCounts{}),
               .bad_pods = json.value("badPods", std::map<int, std::string>()),
-              .has_no_gpu = json.value("hasNoGpu", false)};
+              .has_no_gpu = json.value("hasNoGpu", false),
+              .saved_seconds = json.value("savedSeconds", 0.0)};
+  if (json.contains("checkpoint"))
+    progress.checkpoint = json.at("checkpoint").get<StoredCheckpoint>();
   if (json.contains("failure")) progress.failure = json.at("failure").get<Failure>();
   if (json.contains("items")) progress.items = json.at("items").get<ItemCounts>();
   if (json.contains("benchmark")) progress.benchmark = json.at("benchmark").get<BenchmarkResult>();

@@ -62,6 +62,7 @@ struct Location {
   std::optional<Packages> packages;  // None if pod 0 is to resolve them.
   std::string image;  // A digest of the pod's image and what the job's template gives it.
   std::optional<Guest> guest;
+  std::optional<int> pod_index;  // For a spare: the place that it is to take.
 };
 
 enum class Milestone {
@@ -73,7 +74,14 @@ enum class Milestone {
   Failed,
   Items,     // More items are recorded as finished.
   Rejected,  // As Succeeded, but with a mismatch or too many failed items: the job fails.
+  // These two count also once the attempt is over, since a pod that is told to stop sends them.
+  Checkpoint,  // One is stored, or restored.
+  Stacks,      // The failure has those of the ranks before they were warned.
 };
+
+inline bool is_timeless(Milestone milestone) {
+  return milestone == Milestone::Checkpoint || milestone == Milestone::Stacks;
+}
 
 // "The attempt has come this far." Only pod 0 sends it, except that any pod may send Failed.
 struct Progress {
@@ -96,6 +104,8 @@ struct Progress {
   // The node of each pod in which a GPU has failed, by the pod's index.
   std::map<int, std::string> bad_pods;
   bool has_no_gpu = false;  // With Failed: every rank's has.
+  std::optional<StoredCheckpoint> checkpoint;
+  double saved_seconds = 0;  // The work that the checkpoint has, and the one before had not.
 };
 
 void to_json(Json& json, const LocateRequest& request);

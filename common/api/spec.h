@@ -73,6 +73,15 @@ struct Expect {
   bool operator==(const Expect&) const = default;
 };
 
+// Where a job's checkpoints go.
+struct Checkpointing {
+  std::string uri;  // Of a folder.
+  int keep = 2;
+  bool resume = false;
+
+  bool operator==(const Checkpointing&) const = default;
+};
+
 // How the pods get their nodes.
 struct Scheduling {
   std::optional<GangScheduler> scheduler;
@@ -117,6 +126,7 @@ struct Spec {
   std::optional<Expect> expect;
   std::optional<Items> items;
   std::string report;  // As written; report_uri() gives the default.
+  std::optional<Checkpointing> checkpoint;
   std::vector<EnvVar> env;
   int backoff_limit = 3;
   int64_t start_deadline_seconds = 1800;
@@ -124,7 +134,8 @@ struct Spec {
   std::optional<int64_t> ttl_seconds_after_finished;
   std::optional<int64_t> stall_timeout_seconds;
   bool suspend = false;
-  Scheduling scheduling;     // Only the operator reads it.
+  int spares = 0;  // Only the operator reads it, and the next.
+  Scheduling scheduling;
   std::string pod_template;  // JSON text, or empty. Only the pod builder reads it.
 
   operator Layout() const { return {ranks, ranks_per_pod, items ? items->ranks_each : ranks}; }

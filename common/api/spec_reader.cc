@@ -149,6 +149,35 @@ void read_inputs_and_outputs(const Field& field, const UriScope& scope, Spec& sp
   }
 }
 
+Checkpointing read_checkpoint(const Field& field, const UriScope& scope) {
+  field.allow_only({"uri", "keep", "resume"});
+  const Field uri = field["uri"];
+  if (!uri) uri.refuse("is required");
+  Checkpointing checkpoint{read_shared_uri(uri, scope.with_folders())};
+  const Scheme scheme = split_uri(checkpoint.uri).scheme;
+  if (scheme != Scheme::S3 && scheme != Scheme::File) uri.refuse("needs s3:// or a volume");
+  if (!is_folder(checkpoint.uri)) uri.refuse("must name a folder, and so end in /");
+  if (const Field keep = field["keep"]) checkpoint.keep = keep.integer(1, kMaxKeptCheckpoints);
+  if (const Field resume = field["resume"]) checkpoint.resume = resume.boolean();
+  return checkpoint;
+}
+
+void read_recovery(const Field& field, const UriScope& scope, Spec& spec) {
+  if (const Field checkpoint = field["checkpoint"]) {
+    for (const char* key : {"items", "client", "holds"}) {
+      if (field[key]) checkpoint.refuse("cannot be used with {}", key);
+    }
+    spec.checkpoint = read_checkpoint(checkpoint, scope);
+  }
+  if (const Field spares = field["spares"]) {
+    spec.spares = spares.integer(0, kMaxSpares);
+    for (const char* key : {"pool", "holds"}) {
+      if (field[key]) spares.refuse("cannot be used with {}", key);
+    }
+    if (field["scheduling"]["scheduler"]) spares.refuse("cannot be used with a gang scheduler");
+  }
+}
+
 void read_lifetime(const Field& field, Spec& spec) {
   if (const Field limit = field["backoffLimit"]) spec.backoff_limit = limit.integer(0, INT32_MAX);
   if (const Field seconds = field["startDeadlineSeconds"]) {
@@ -287,6 +316,8 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "expect",
                     "items",
                     "report",
+                    "checkpoint",
+                    "spares",
                     "env",
                     "backoffLimit",
                     "startDeadlineSeconds",
@@ -312,6 +343,7 @@ Spec read_spec(const Field& field, std::string_view job_name) {
     field["items"]["resume"].refuse(
         "reads the last job's report, and this job has none; set report");
   }
+  read_recovery(field, scope, spec);
   spec.env = read_env(field["env"]);
   read_lifetime(field, spec);
   spec.scheduling = read_scheduling(field["scheduling"]);

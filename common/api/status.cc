@@ -58,6 +58,39 @@ Condition decode_condition(const Json& json) {
           .last_transition_time = get_time(json, "lastTransitionTime").value_or(Time{})};
 }
 
+void encode_recovery(const Status& status, Json& json) {
+  if (status.checkpoint) json["checkpoint"] = *status.checkpoint;
+  if (const auto& goodput = status.goodput) {
+    json["goodput"] = {{"ratio", goodput->ratio()},
+                       {"keptSeconds", goodput->kept_seconds},
+                       {"lostSeconds", goodput->lost_seconds}};
+    put_time(json["goodput"], "countedTime", goodput->counted_time);
+  }
+  for (const auto& [node, losses] : status.lost_nodes) {
+    json["lostNodes"].push_back({{"name", node}, {"losses", losses}});
+  }
+  for (const auto& [index, place] : status.spares) {
+    Json& spare = json["spares"].emplace_back(Json{{"index", index}});
+    if (place) spare["replaces"] = *place;
+  }
+  if (status.spares_made != 0) json["sparesMade"] = status.spares_made;
+}
+
+void decode_recovery(const Json& json, Status& status) {
+  status.checkpoint = get_optional<StoredCheckpoint>(json, "checkpoint");
+  if (const auto goodput = json.find("goodput"); goodput != json.end()) {
+    status.goodput = {goodput->value("keptSeconds", 0.0), goodput->value("lostSeconds", 0.0),
+                      get_time(*goodput, "countedTime")};
+  }
+  for (const Json& node : json.value("lostNodes", Json::array())) {
+    status.lost_nodes[node.value("name", "")] = node.value("losses", 0);
+  }
+  for (const Json& spare : json.value("spares", Json::array())) {
+    status.spares[spare.value("index", 0)] = get_optional<int>(spare, "replaces");
+  }
+  status.spares_made = json.value("sparesMade", 0);
+}
+
 }  // namespace
 
 std::string_view name_of(Phase phase) { return kPhases.at(std::to_underlying(phase)); }
@@ -65,6 +98,21 @@ std::string_view name_of(Phase phase) { return kPhases.at(std::to_underlying(pha
 int generation_of(const Status& status, int pod_index) {
   const auto replaced = status.replaced_pods.find(pod_index);
   return replaced == status.replaced_pods.end() ? status.pod_generation : replaced->second;
+}
+
+int pod_behind(const Status& status, int pod_index) {
+  for (const auto& [spare, place] : status.spares) {
+    if (place == pod_index) return spare;
+  }
+  return pod_index;
+}
+
+std::set<std::string> avoided_nodes(const Status& status) {
+  std::set<std::string> nodes;
+  for (const auto& [node, losses] : status.lost_nodes) {
+    if (losses > 1) nodes.insert(node);
+  }
+  return nodes;
 }
 
 const Condition* find_condition(const Status& status, std::string_view type) {
@@ -78,6 +126,7 @@ Failure presentable(Failure failure) {
     *name = printable(*name, kMaxStatusNameBytes);
   }
   failure.item = printable(failure.item, 4 * kMaxItemNameLength);
+  failure.stacks = printable(failure.stacks, kMaxFailureStacksBytes);
   return failure;
 }
 
@@ -100,6 +149,7 @@ void to_json(Json& json, const Failure& failure) {
   put_text(json, "node", shown.node);
   if (shown.exit_code) json["exitCode"] = *shown.exit_code;
   put_text(json, "signal", shown.signal);
+  put_text(json, "stacks", shown.stacks);
 }
 
 void from_json(const Json& json, Failure& failure) {
@@ -110,7 +160,8 @@ void from_json(const Json& json, Failure& failure) {
              .node = json.value("node", ""),
              .exit_code = get_optional<int>(json, "exitCode"),
              .signal = json.value("signal", ""),
-             .item = json.value("item", "")};
+             .item = json.value("item", ""),
+             .stacks = json.value("stacks", "")};
 }
 
 void to_json(Json& json, const BenchmarkResult& result) {
@@ -145,6 +196,17 @@ void to_json(Json& json, const ByteCounts& counts) {
 
 void from_json(const Json& json, ByteCounts& counts) {
   counts = {json.value("read", int64_t{0}), json.value("written", int64_t{0})};
+}
+
+void to_json(Json& json, const StoredCheckpoint& checkpoint) {
+  json = {{"number", checkpoint.number}, {"bytes", checkpoint.bytes}};
+  put_time(json, "time", checkpoint.time);
+  if (checkpoint.restored_by != 0) json["restoredBy"] = checkpoint.restored_by;
+}
+
+void from_json(const Json& json, StoredCheckpoint& checkpoint) {
+  checkpoint = {json.value("number", int64_t{0}), json.value("bytes", int64_t{0}),
+                get_time(json, "time").value_or(Time{}), json.value("restoredBy", 0)};
 }
 
 void to_json(Json& json, const Status& status) {
@@ -184,6 +246,7 @@ void to_json(Json& json, const Status& status) {
   if (!status.pool_pods.empty()) json["poolPods"] = status.pool_pods;
   if (status.pool_ranks_per_pod != 0) json["poolRanksPerPod"] = status.pool_ranks_per_pod;
   put_text(json, "certificate", status.certificate);
+  encode_recovery(status, json);
 }
 
 void from_json(const Json& json, Status& status) {
@@ -227,6 +290,7 @@ void from_json(const Json& json, Status& status) {
   status.pool_pods = json.value("poolPods", std::vector<std::string>());
   status.pool_ranks_per_pod = json.value("poolRanksPerPod", 0);
   status.certificate = json.value("certificate", "");
+  decode_recovery(json, status);
 }
 
 std::string describe(const Failure& failure) {

@@ -18,7 +18,7 @@ namespace rankrun::inline api {
 // The formatVersion of the report that status.report names.
 inline constexpr int kReportFormat = 1;
 
-// Of Status::bad_nodes and oom_items. The CRD repeats them.
+// Of Status::bad_nodes, lost_nodes and oom_items. The CRD repeats them.
 inline constexpr size_t kMaxBadNodes = 1024;
 inline constexpr size_t kMaxOomItems = 1024;
 
@@ -47,6 +47,7 @@ struct Failure {
   std::optional<int> exit_code;
   std::string signal;  // As "SIGSEGV".
   std::string item;    // The rank is then one of that item's group.
+  std::string stacks;  // Where the ranks were, for people.
 
   bool operator==(const Failure&) const = default;
 };
@@ -97,6 +98,28 @@ struct MissingPod {
   bool operator==(const MissingPod&) const = default;
 };
 
+// A checkpoint of which every part is stored.
+struct StoredCheckpoint {
+  int64_t number = 0;
+  int64_t bytes = 0;
+  Time time;
+  int restored_by = 0;  // The last attempt that has started from it.
+
+  bool operator==(const StoredCheckpoint&) const = default;
+};
+
+// A job's time since its ranks first met, less its suspensions.
+struct Goodput {
+  double kept_seconds = 0;
+  double lost_seconds = 0;
+  std::optional<Time> counted_time;  // What has passed since then is in neither yet.
+
+  double ratio() const {
+    return lost_seconds == 0 ? 1 : kept_seconds / (kept_seconds + lost_seconds);
+  }
+  bool operator==(const Goodput&) const = default;
+};
+
 // Each as "name==version".
 using Packages = std::vector<std::string>;
 
@@ -114,6 +137,8 @@ struct Status {
   std::optional<Packages> packages;  // Once pod 0 has resolved the requirements.
   ByteCounts bytes;                  // Of this attempt, as its coordinator last told.
   std::optional<Failure> failure;
+  std::optional<StoredCheckpoint> checkpoint;
+  std::optional<Goodput> goodput;
 
   // What the operator must store before it takes effect.
   int failures = 0;                  // Those that count against backoffLimit.
@@ -131,6 +156,11 @@ struct Status {
   std::optional<Time> partly_placed_time;  // Since when only some of the pods have had a node.
   std::optional<Time> interruption_time;   // Since when a job that had met has not been running.
 
+  std::map<std::string, int> lost_nodes;  // How often the job has lost pods on each.
+  // By a spare's own index, which is past those of the job's pods: the one whose place it has.
+  std::map<int, std::optional<int>> spares;
+  int spares_made = 0;
+
   // Of a pool's guest.
   std::vector<std::string> pool_pods;  // Its pods' names, by index. Empty for one that it lacks.
   int pool_ranks_per_pod = 0;
@@ -142,6 +172,12 @@ struct Status {
 // How many attempts had ended when the job's current pod of this index was made. It is part of the
 // pod's name.
 int generation_of(const Status& status, int pod_index);
+
+// The index in the name of the pod that has this place: a spare's, if one has taken it.
+int pod_behind(const Status& status, int pod_index);
+
+// The nodes that the job's next pods avoid where another has room.
+std::set<std::string> avoided_nodes(const Status& status);
 
 // The condition of this type, or null.
 const Condition* find_condition(const Status& status, std::string_view type);
@@ -161,6 +197,8 @@ void to_json(Json& json, const ItemCounts& counts);
 void from_json(const Json& json, ItemCounts& counts);
 void to_json(Json& json, const ByteCounts& counts);
 void from_json(const Json& json, ByteCounts& counts);
+void to_json(Json& json, const StoredCheckpoint& checkpoint);
+void from_json(const Json& json, StoredCheckpoint& checkpoint);
 void to_json(Json& json, const Status& status);
 void from_json(const Json& json, Status& status);
 

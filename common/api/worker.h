@@ -29,7 +29,7 @@ std::string pod_ticket(std::string_view attempt_key, int pod_index);
 inline constexpr const char* kRanksPath = "/ranks";
 
 // A pool's pod listens on the first for the kubelet's probe and, by UDP, for the operator's knock.
-// On the second, on loopback alone, it listens for clients.
+// A spare listens there for the knock. On the second, on loopback alone, a pod listens for clients.
 inline constexpr int kPoolPort = 19742;
 inline constexpr int kClientPort = 19743;
 

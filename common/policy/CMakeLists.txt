@@ -1,3 +1,3 @@
 rankrun_library(policy
-  SOURCES deadlines.cc lifecycle.cc restarts.cc workers.cc
+  SOURCES deadlines.cc goodput.cc lifecycle.cc restarts.cc workers.cc
   PUBLIC rankrun_api)

@@ -6,6 +6,7 @@
 #include "common/api/limits.h"
 #include "common/api/status.h"
 #include "common/base/text.h"
+#include "common/policy/goodput.h"
 
 namespace rankrun::policy {
 namespace {
@@ -26,6 +27,12 @@ void record_results(Status& status, const Timings& timings, std::string_view rep
   status.report = printable(redact_uri(report), kMaxUriLength);
 }
 
+void stop_clock(Status& status, bool is_kept, Time now) {
+  count_interruption(status, now);
+  count_time(status, is_kept, now);
+  if (status.goodput) status.goodput->counted_time.reset();
+}
+
 void start(Status& status, Time now) {
   if (status.phase == Phase::Suspended) {
     set_condition(status, "Suspended", false, "JobResumed", "The job was resumed.", now);
@@ -37,12 +44,14 @@ void start(Status& status, Time now) {
 
 void suspend(Status& status, Time now) {
   if (status.start_time) renew_pods(status);
+  stop_clock(status, /*is_kept=*/false, now);
   status.phase = Phase::Suspended;
   status.start_time.reset();
   status.restart_time.reset();
   status.interruption_time.reset();
   status.timings.clear();
   status.bad_nodes.clear();
+  status.lost_nodes.clear();
   note_stall(status, std::nullopt, now);
   set_condition(status, "Ready", false, "Suspended", "The job is suspended.", now);
   set_condition(status, "Suspended", true, "JobSuspended", "The job is suspended.", now);
@@ -50,6 +59,7 @@ void suspend(Status& status, Time now) {
 
 void finish(Status& status, Phase phase, std::string_view reason, std::string_view message,
             Time now) {
+  stop_clock(status, /*is_kept=*/phase == Phase::Succeeded, now);
   status.phase = phase;
   status.completion_time = now;
   status.partly_placed_time.reset();
@@ -95,6 +105,7 @@ void follow_spec(Status& status, const Spec& spec, Time now) {
 void renew_pods(Status& status) {
   status.pod_generation = status.attempt++;
   status.replaced_pods.clear();
+  status.spares.clear();
   status.pool_pods.clear();
   status.scheduled_time.reset();
   status.partly_placed_time.reset();
@@ -119,6 +130,9 @@ void meet(Status& status, Time now) {
   if (!is_starting(status) || status.missing_pod) return;
   status.phase = Phase::Running;
   status.met_attempt = status.attempt;
+  count_time(status, /*is_kept=*/false, now);
+  if (!status.goodput) status.goodput.emplace();
+  status.goodput->counted_time = now;
   status.interruption_time.reset();
   record_since_start(status, "start", now);
   set_condition(status, "Ready", true, "RanksMet", "All ranks have met.", now);

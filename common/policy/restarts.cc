@@ -7,6 +7,7 @@
 #include "common/api/limits.h"
 #include "common/api/status.h"
 #include "common/api/uri_syntax.h"
+#include "common/policy/goodput.h"
 #include "common/policy/lifecycle.h"
 
 namespace rankrun::policy {
@@ -23,6 +24,7 @@ bool may_be_publishing_over_http(const Status& status, const Spec& spec) {
 }
 
 void interrupt(Status& status, Time now) {
+  count_interruption(status, now);
   if (status.phase == Phase::Running) status.interruption_time = now;
   status.phase = Phase::Restarting;
 }
@@ -61,6 +63,7 @@ void restart_or_fail(Status& status, const Spec& spec, Failure failure, bool cou
 void replace_pod(Status& status, int index) {
   if (is_terminal(status.phase)) return;
   status.replaced_pods[index] = status.attempt - 1;
+  status.spares.erase(pod_behind(status, index));
   if (index < std::ssize(status.pool_pods)) status.pool_pods[index].clear();
   status.scheduled_time.reset();
 }
@@ -128,6 +131,20 @@ void lose_pods_to_items(Status& status, const Spec& spec, std::span<const int> i
                         Failure failure, Time now) {
   restart_or_fail(status, spec, std::move(failure), /*counts=*/false, now);
   for (const int index : indices) replace_pod(status, index);
+}
+
+void count_losses(Status& status, const std::map<int, std::string>& pods) {
+  std::set<std::string> nodes;
+  for (const auto& [index, node] : pods) {
+    const bool is_straggler = status.phase == Phase::Restarting && !status.missing_pod &&
+                              generation_of(status, index) < status.met_attempt;
+    if (!is_straggler && !node.empty()) nodes.insert(node);
+  }
+  for (const std::string& node : nodes) {
+    if (status.lost_nodes.contains(node) || status.lost_nodes.size() < kMaxBadNodes) {
+      ++status.lost_nodes[node];
+    }
+  }
 }
 
 void avoid_nodes(Status& status, const std::map<int, std::string>& bad_pods) {

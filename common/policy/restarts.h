@@ -35,6 +35,9 @@ bool charge_items(Status& status, const Spec& spec, std::span<const int> items, 
 void lose_pods_to_items(Status& status, const Spec& spec, std::span<const int> indices,
                         Failure failure, Time now);
 
+// Comes before lose_pods(), with each pod's node. Pods that go together count once against theirs.
+void count_losses(Status& status, const std::map<int, std::string>& pods);
+
 // Keeps the job's next pods off the nodes of these pods, in which a GPU has failed.
 void avoid_nodes(Status& status, const std::map<int, std::string>& bad_pods);
 

@@ -8,6 +8,7 @@
 #include "common/api/limits.h"
 #include "common/api/status.h"
 #include "common/api/worker.h"
+#include "common/policy/goodput.h"
 #include "common/policy/lifecycle.h"
 #include "common/policy/restarts.h"
 
@@ -25,6 +26,21 @@ Location dismissal(const Status& status) {
   return {.verdict = Verdict::Stop,
           .explanation = is_terminal(status.phase) ? "the job has ended" : "the pod is leaving",
           .failure = is_untold ? status.failure : std::nullopt};
+}
+
+Location answer_spare(const Status& status, int index) {
+  const auto spare = status.spares.find(index);
+  if (spare == status.spares.end()) return {Verdict::Stop, "the job has another spare"};
+  if (!spare->second) return {Verdict::Wait, "no pod is lost"};
+  return {.verdict = Verdict::Proceed, .pod_index = spare->second};
+}
+
+// The operator alone knows of a deadline, so the stacks follow the failure.
+void note_stacks(Status& status, const Progress& progress) {
+  if (status.phase != Phase::Failed || !status.failure || !progress.failure) return;
+  if (status.failure->reason == Reason::DeadlineExceeded && status.failure->stacks.empty()) {
+    status.failure->stacks = presentable(*progress.failure).stacks;
+  }
 }
 
 void take_failure(Status& status, const Spec& spec, const Progress& progress, Time now) {
@@ -81,6 +97,7 @@ Location locate(Status& status, const Spec& spec, const LocateRequest& request,
     }
     return {.verdict = Verdict::Proceed, .packages = status.packages};
   }
+  if (caller.pod_index >= pod_count(spec)) return answer_spare(status, caller.pod_index);
   if (status.missing_pod) return {Verdict::Wait, "a pod is missing"};
   if (status.restart_time > now) return {Verdict::Wait, "the next attempt is not due yet"};
   if (request.listening.size() > kMaxStatusNameBytes) {
@@ -100,6 +117,11 @@ Location locate(Status& status, const Spec& spec, const LocateRequest& request,
 }
 
 Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time now) {
+  if (is_timeless(progress.milestone) && progress.caller.pod_index == 0) {
+    note_checkpoint(status, progress, now);
+    note_stacks(status, progress);
+    return Verdict::Proceed;
+  }
   const bool is_for_any = progress.attempt == 0 && progress.milestone == Milestone::Failed;
   const bool current =
       (progress.attempt == status.attempt || is_for_any) && status.phase != Phase::Suspended;
@@ -142,6 +164,8 @@ Verdict advance(Status& status, const Spec& spec, const Progress& progress, Time
       take_failure(status, spec, progress, now);
       break;
     case Milestone::Items:
+    case Milestone::Checkpoint:
+    case Milestone::Stacks:
       break;
     case Milestone::Rejected:
       if (!status.commit_granted) return Verdict::Stop;

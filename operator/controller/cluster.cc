@@ -59,6 +59,24 @@ std::vector<kube::Event> announcements(const Status& before, const Status& after
     if (before.bad_nodes.contains(node)) continue;
     events.push_back({true, "BadNode", fmt::format("a GPU has failed on node {}", node)});
   }
+  const std::set<std::string> avoided = avoided_nodes(before);
+  for (const std::string& node : avoided_nodes(after)) {
+    if (avoided.contains(node)) continue;
+    events.push_back(
+        {true, "NodeAvoided",
+         fmt::format("the job has twice lost pods on node {}, which its next pods avoid", node)});
+  }
+  for (const auto& [spare, place] : after.spares) {
+    if (!place || pod_behind(before, *place) == spare) continue;
+    events.push_back(
+        {false, "SpareUsed", fmt::format("spare {} takes the place of pod {}", spare, *place)});
+  }
+  if (const auto& checkpoint = after.checkpoint;
+      checkpoint != before.checkpoint && checkpoint && checkpoint->restored_by != 0) {
+    events.push_back({false, "Restored",
+                      fmt::format("attempt {} starts from checkpoint {}", checkpoint->restored_by,
+                                  checkpoint->number)});
+  }
   return events;
 }
 

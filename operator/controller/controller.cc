@@ -4,8 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/api/worker.h"
+#include "common/net/socket.h"
 #include "operator/controller/certificate.h"
 #include "operator/controller/names.h"
+#include "operator/controller/spares.h"
 
 namespace rankrun::controller {
 namespace {
@@ -121,19 +124,28 @@ std::optional<Time> Controller::carry_out(const Plan& plan, const JobRecord& rec
     kube::log::info("deleted an expired job", {{"job", kube::key_of(job.name_space, job.name)}});
     return std::nullopt;
   }
+  for (const std::string& address : plan.knock) net::knock(address, kPoolPort);
   writer_.remove(job, plan.remove);
   writer_.release(job.name_space, plan.release);
   // A PodGroup that is left over may keep a queue's resources. The job owns it, so it goes at last.
   if (plan.group.empty()) keep_pod_group(plan, job, memory);
   writer_.stop(job, plan.stop);
 
-  if (const std::optional<int> index = plan.look_up) {
-    const int generation = generation_of(plan.status, *index);
-    if (!cluster_.fetch_pod(client_, job, generation, *index)) {
+  if (plan.look_up) {
+    const int index = pod_behind(plan.status, *plan.look_up);
+    const int generation = generation_of(plan.status, index);
+    if (!cluster_.fetch_pod(client_, job, generation, index)) {
       memory.notes.lost = as_lost(
-          {.name = pod_name(job, generation, *index), .generation = generation, .index = *index});
+          {.name = pod_name(job, generation, index), .generation = generation, .index = index});
       return now();
     }
+  }
+  if (!plan.create_spares.empty()) {
+    memory.notes.spares_tried = now();
+    if (const auto refusal = writer_.create(record, plan, plan.create_spares)) {
+      cluster_.announce(job, {true, "SpareRefused", refusal->message});
+    }
+    return now();
   }
   if (!plan.create.empty()) {
     memory.notes.refusal = create_pods(plan, record, memory);
@@ -156,7 +168,7 @@ std::optional<Refusal> Controller::create_pods(const Plan& plan, const JobRecord
     memory.secret_exists = true;
   }
   if (auto refusal = keep_pod_group(plan, job, memory)) return refusal;
-  return writer_.create(record, plan);
+  return writer_.create(record, plan, plan.create);
 }
 
 std::optional<Refusal> Controller::keep_pod_group(const Plan& plan, const Job& job,
@@ -177,8 +189,10 @@ Controller::Memory& Controller::recall(const std::string& key, const JobRecord& 
   }
   if (const auto erased = erased_.extract(key)) {
     for (const PodPointer& pod : erased.mapped()) {
+      const PodPointer placed = as_placed(pod, record.status);
       if (!memory.notes.lost && pod->job_uid == memory.job_uid &&
-          pod->generation == generation_of(record.status, pod->index)) {
+          placed->index < pod_count(record.job->spec) &&
+          placed->generation == generation_of(record.status, placed->index)) {
         memory.notes.lost = as_lost(*pod);
       }
     }

@@ -12,6 +12,7 @@
 #include "common/api/status.h"
 #include "common/base/host.h"
 #include "common/policy/deadlines.h"
+#include "common/policy/goodput.h"
 #include "common/policy/lifecycle.h"
 #include "operator/controller/diagnosis.h"
 
@@ -29,6 +30,22 @@ void count_wait(Census& census, const Status& status, Time now) {
 }
 
 }  // namespace
+
+// Its series come and go with the jobs, so it is not in the registry.
+prometheus::MetricFamily goodput_of(std::span<const JobPointer> jobs, Time now) {
+  prometheus::MetricFamily family{"rankrun_job_goodput_ratio",
+                                  "The share of an unfinished job's time that is not lost.",
+                                  prometheus::MetricType::Gauge};
+  for (const JobPointer& record : jobs) {
+    const Job& job = *record->job;
+    if (!record->status.goodput || is_terminal(record->status.phase) || !job.spec.holds.empty())
+      continue;
+    prometheus::ClientMetric& metric = family.metric.emplace_back();
+    metric.label = {{"rankjob", job.name}, {"rankjob_namespace", job.name_space}};
+    metric.gauge.value = policy::goodput_at(record->status, now);
+  }
+  return family;
+}
 
 Census take_census(std::span<const JobPointer> jobs, Time now) {
   using enum Phase;
@@ -255,7 +272,9 @@ std::string Metrics::render(std::span<const JobPointer> jobs, std::span<const Po
   all.leader.Set(leads ? 1 : 0);
   all.queue_depth.Set(leads ? static_cast<double>(all.queue->depth()) : 0);
   all.queue_wait.Set(leads ? Seconds(all.queue->longest_wait()).count() : 0);
-  return prometheus::TextSerializer().Serialize(all.registry.Collect());
+  std::vector<prometheus::MetricFamily> families = all.registry.Collect();
+  families.push_back(goodput_of(jobs, now()));
+  return prometheus::TextSerializer().Serialize(families);
 }
 
 }  // namespace rankrun::controller

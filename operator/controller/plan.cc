@@ -8,6 +8,7 @@
 #include "common/policy/restarts.h"
 #include "operator/controller/diagnosis.h"
 #include "operator/controller/names.h"
+#include "operator/controller/spares.h"
 
 namespace rankrun::controller {
 namespace {
@@ -35,7 +36,11 @@ class Planner {
     status_.observed_generation = record_.generation;
     policy::follow_spec(status_, spec_, now_);
     if (!record_.invalid.empty()) fail({Reason::InvalidSpec, record_.invalid});
+    if (spec_.spares > 0 && !record_.kueue_labels.empty()) {
+      fail({Reason::InvalidSpec, "spec.spares: cannot be used with Kueue"});
+    }
     if (policy::is_active(status_)) tend_pods();
+    if (status_.phase == Phase::Running) tend_spares();
     if (is_terminal(status_.phase)) expire();
     remove_unwanted_pods();
     tend_groups();
@@ -58,6 +63,7 @@ class Planner {
     }
     if (status_.missing_pod) wake_at(status_.missing_pod->since + kLongestSilence);
     if (!status_.scheduled_time) follow_queue();
+    if (!status_.scheduled_time && !status_.spares.empty()) fill_places();
 
     Pods current = current_pods();
     std::vector<int> missing;
@@ -69,7 +75,8 @@ class Planner {
     if (!missing.empty() && notes_.refusal && notes_.refusal->permanent) {
       return fail({Reason::InvalidSpec, notes_.refusal->message});
     }
-    if (!status_.scheduled_time && missing.empty() && std::ranges::all_of(current, has_node)) {
+    if (!status_.scheduled_time && missing.empty() && std::ranges::all_of(current, has_node) &&
+        !awaits_checkpoint()) {
       status_.scheduled_time = std::max(now_, status_.restart_time.value_or(now_));
     }
     // A pool's ranks never meet. It lasts, so only failures in a row count against it.
@@ -85,8 +92,46 @@ class Planner {
     if (!missing.empty()) supply(std::move(missing));
   }
 
+  bool has_met(int index) const { return generation_of(status_, index) < status_.met_attempt; }
+
+  void fill_places() {
+    std::vector<int> places;
+    for (int index = 0; const PodPointer& pod : current_pods()) {
+      if (!has_met(index) && (!pod || !has_node(pod))) places.push_back(index);
+      ++index;
+    }
+    plan_.knock = call_spares(status_, pods_, places);
+  }
+
+  // They come only while the ranks run, so as not to take the room of a pod that is needed.
+  void tend_spares() {
+    if (!lacks_spares(status_, spec_, pods_)) return;
+    if (const Time due = notes_.spares_tried + kSparePause; now_ < due) return wake_at(due);
+    plan_.create_spares = renew_spares(status_, spec_, pods_);
+  }
+
+  // Pods that were told to stop may be storing a last one. A pod that stays would wait with them.
+  bool awaits_checkpoint() {
+    if (!spec_.checkpoint || status_.met_attempt == 0) return false;
+    for (int index = 0; index < pod_count(spec_); ++index) {
+      if (has_met(index)) return false;
+    }
+    return std::ranges::any_of(pods_, [this](const PodPointer& pod) {
+      const bool may_save = pod->deleting && now_ < pod->grace_end && !pod->finished &&
+                            !pod->node_lost && pod->obstacle == Obstacle::None;
+      if (may_save) wake_at(pod->grace_end);
+      return may_save;
+    });
+  }
+
   void lose(const Loss& loss) {
     const Pods current = current_pods();
+    std::map<int, std::string> nodes;
+    for (const int index : loss.indices) nodes[index] = current[index]->node;
+    // Kueue takes only a replacement like the old pod.
+    if (loss.failure.reason != Reason::OutOfMemory && status_.queue.empty()) {
+      policy::count_losses(status_, nodes);
+    }
     std::optional<Failure> by_items;
     for (const int index : loss.indices) {
       const PodRecord& pod = *current[index];
@@ -170,7 +215,8 @@ class Planner {
   // By index, with null for a pod that is not known.
   Pods current_pods() const {
     Pods current(pod_count(spec_));
-    const auto place = [&](const PodPointer& pod) {
+    const auto place = [&](const PodPointer& named) {
+      const PodPointer pod = as_placed(named, status_);
       if (pod->generation == generation_of(status_, pod->index) &&
           pod->index < std::ssize(current)) {
         current[pod->index] = pod;
@@ -229,7 +275,7 @@ class Planner {
 
   void remove_unwanted_pods() {
     for (const PodPointer& pod : pods_) {
-      const std::optional<Time> due = removal_time(*pod);
+      const std::optional<Time> due = removal_time(*as_placed(pod, status_));
       if (due && *due <= now_) plan_.remove.push_back(pod);
       if (due && *due > now_) wake_at(*due);
       if (due && *due > now_ && is_overdue() && !pod->is_overdue) plan_.stop.push_back(pod);
@@ -247,6 +293,7 @@ class Planner {
     const int generation = generation_of(status_, pod.index);
     if (pod.deleting || pod.generation > generation) return std::nullopt;
     if (pod.generation < generation || status_.phase == Phase::Suspended) return now_;
+    if (is_former_spare(pod, status_, spec_)) return now_;
     if (!is_terminal(status_.phase) || pod.finished) return std::nullopt;
 
     // A pod that shows as starting may have run already: the kubelet reports late.

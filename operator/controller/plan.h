@@ -21,6 +21,7 @@ struct Notes {
   PodPointer lost;  // A pod known to be gone, marked as deleting.
   std::optional<Refusal> refusal;
   Time status_written;
+  Time spares_tried;
 };
 
 // What to do about a job. The status is stored first, on condition that the job is still as it was
@@ -28,6 +29,8 @@ struct Notes {
 struct Plan {
   Status status;
   std::vector<int> create;  // Pod indices.
+  std::vector<int> create_spares;
+  std::vector<std::string> knock;  // The addresses of spares that have been given a place.
   Pods remove;
   Pods stop;          // They stay, with their logs.
   std::string group;  // Of the pods, for Kueue or a gang scheduler. Empty if none is wanted.

@@ -4,11 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "common/api/limits.h"
+#include "common/api/uris.h"
 #include "common/api/worker.h"
 #include "common/base/error.h"
 #include "common/base/fd.h"
+#include "common/base/text.h"
 #include "operator/controller/gang.h"
 #include "operator/controller/names.h"
 
@@ -149,7 +152,9 @@ Json generated_pod(const Job& job, int index, const PodSettings& settings) {
   if (!settings.image_pull_policy.empty()) worker["imagePullPolicy"] = settings.image_pull_policy;
   if (!job.spec.holds.empty()) add_pool_ports(worker);
   if (job.spec.device == DeviceKind::Cuda) {
-    worker["resources"]["limits"][kGpuResource] = ranks_of_pod(job.spec, index).count;
+    const bool is_spare = index >= pod_count(job.spec);
+    worker["resources"]["limits"][kGpuResource] =
+        ranks_of_pod(job.spec, is_spare ? 0 : index).count;
     if (!settings.gpu_runtime_class.empty()) {
       pod["spec"]["runtimeClassName"] = settings.gpu_runtime_class;
     }
@@ -241,6 +246,32 @@ Json fixed_fields(const Job& job, int generation, int index, const PodSettings& 
   return pod;
 }
 
+// A checkpoint that goes with its pod would be missed only once it is needed.
+void check_checkpoint_volume(const Job& job, const Json& spec) {
+  const std::string uri = shared_uri(job, job.spec.checkpoint->uri);
+  const std::string scheme = lower(scheme_name_of(uri));
+  if (!scheme.empty() && scheme != "file") return;
+  const Json& worker = spec["containers"][0];
+  const std::filesystem::path written =
+      scheme.empty()
+          ? uri
+          : percent_decoded(uri.substr(uri.find('/', std::string_view("file://").size())));
+  const std::string path = (kube::text(worker, {"workingDir"}) / written).lexically_normal();
+  for (const Json& mount : kube::field(worker, {"volumeMounts"})) {
+    const auto lasts = [&](const Json& volume) {
+      return kube::field(volume, {"name"}) == kube::field(mount, {"name"}) &&
+             !volume.contains("emptyDir") && !volume.contains("ephemeral");
+    };
+    const std::string folder = std::filesystem::path(kube::text(mount, {"mountPath"})) / "";
+    if (path.starts_with(folder) && std::ranges::any_of(kube::field(spec, {"volumes"}), lasts))
+      return;
+  }
+  throw Error(
+      Reason::InvalidSpec,
+      "spec.checkpoint.uri: {} is on no volume that outlasts the pods; use s3://, or mount one",
+      uri);
+}
+
 // For a limit that is not set, Kubernetes would give the whole node's CPUs.
 void size_by_request_without_limit(Json& spec) {
   Json& worker = spec["containers"][0];
@@ -266,6 +297,22 @@ void tolerate_gpu_nodes(Json& spec) {
   }
 }
 
+// Kubernetes takes one name in each.
+void add_exclusions(Json& term, const std::set<std::string>& nodes) {
+  for (const std::string& node : nodes) {
+    term["matchFields"].push_back(
+        {{"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array({node})}});
+  }
+}
+
+void prefer_others(Json& spec, const std::set<std::string>& nodes) {
+  if (nodes.empty()) return;
+  Json preference = {{"weight", 100}};
+  add_exclusions(preference["preference"], nodes);
+  spec["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"].push_back(
+      preference);
+}
+
 // A node needs to match only one term, so each gets the rule. An empty one matches no node.
 void keep_off(Json& spec, const std::set<std::string>& nodes) {
   if (nodes.empty()) return;
@@ -273,18 +320,14 @@ void keep_off(Json& spec, const std::set<std::string>& nodes) {
                     ["nodeSelectorTerms"];
   if (terms.empty()) terms = Json::array({{{"matchFields", Json::array()}}});
   for (Json& term : terms) {
-    if (term.empty()) continue;
-    for (const std::string& node : nodes) {  // Kubernetes takes one name in each.
-      term["matchFields"].push_back(
-          {{"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array({node})}});
-    }
+    if (!term.empty()) add_exclusions(term, nodes);
   }
 }
 
 }  // namespace
 
 Json build_pod(const Job& job, const PodPlace& place, const PodSettings& settings) {
-  const auto& [generation, index, group, kueue_labels, bad_nodes] = place;
+  const auto& [generation, index, group, kueue_labels, bad_nodes, avoided] = place;
   Json pod = generated_pod(job, index, settings);
   if (const auto scheduler = job.spec.scheduling.scheduler) {
     merge_template(pod, gang_membership(*scheduler, group));
@@ -293,9 +336,11 @@ Json build_pod(const Job& job, const PodPlace& place, const PodSettings& setting
   pod = with_templates(std::move(pod), job, settings);
   merge_template(pod, fixed_fields(job, generation, index, settings));
   size_by_request_without_limit(pod["spec"]);
+  if (job.spec.checkpoint) check_checkpoint_volume(job, pod["spec"]);
   if (job.spec.device == DeviceKind::Cuda) tolerate_gpu_nodes(pod["spec"]);
   if (!job.spec.holds.empty()) name_cleared_folders(pod["spec"]);
   keep_off(pod["spec"], bad_nodes);
+  prefer_others(pod["spec"], avoided);
   if (!kueue_labels.empty()) {
     merge_template(pod, kueue::membership(kueue_labels, group, pod_count(job.spec), index));
   }
@@ -319,7 +364,7 @@ Json build_network_policy(const Job& job, const PodSettings& settings) {
     ingress.push_back({{"ports", Json::array({{{"port", settings.metrics_port}}})},
                        {"from", Json::parse(settings.metrics_from)}});
   }
-  if (!job.spec.holds.empty()) {  // A knock says nothing, so anyone may.
+  if (!job.spec.holds.empty() || job.spec.spares > 0) {  // A knock says nothing, so anyone may.
     ingress.push_back({{"ports", Json::array({{{"port", kPoolPort}, {"protocol", "UDP"}}})}});
   }
   return {{"apiVersion", "networking.k8s.io/v1"},

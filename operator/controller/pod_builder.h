@@ -33,6 +33,7 @@ struct PodPlace {
   std::string group;  // Empty without Kueue or a gang scheduler.
   kueue::Labels kueue_labels;
   std::set<std::string> bad_nodes;
+  std::set<std::string> avoided_nodes;
 };
 
 // The pod that rankrun generates, then the default template, then the job's, and last what no

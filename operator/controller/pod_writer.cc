@@ -96,12 +96,14 @@ void PodWriter::release(const std::string& name_space, const kueue::Release& rel
   if (!pod.is_null()) cluster_.pods().observe(pod);
 }
 
-std::optional<Refusal> PodWriter::create(const JobRecord& record, const Plan& plan) const {
+std::optional<Refusal> PodWriter::create(const JobRecord& record, const Plan& plan,
+                                         const std::vector<int>& indices) const {
+  const std::set<std::string> avoided = avoided_nodes(plan.status);
   return refusal_of("a pod", [&] {
-    write_batch(plan.create.size(), [&](size_t i) {
-      const int index = plan.create[i];
+    write_batch(indices.size(), [&](size_t i) {
+      const int index = indices[i];
       create_one(*record.job, {generation_of(plan.status, index), index, plan.group,
-                               record.kueue_labels, plan.status.bad_nodes});
+                               record.kueue_labels, plan.status.bad_nodes, avoided});
     });
   });
 }

@@ -24,7 +24,8 @@ class PodWriter {
   void create_network_policy(const Job& job) const;
 
   std::optional<Refusal> create_secret(const Job& job) const;
-  std::optional<Refusal> create(const JobRecord& record, const Plan& plan) const;
+  std::optional<Refusal> create(const JobRecord& record, const Plan& plan,
+                                const std::vector<int>& indices) const;
   void remove(const Job& job, const Pods& pods) const;
   void stop(const Job& job, const Pods& pods) const;
 

@@ -53,6 +53,7 @@ Location answer_pod(Status& status, const Spec& spec, const PodRecord* current,
 
 Verdict answer_pod(Status& status, const Spec& spec, const PodRecord* current,
                    const Progress& progress, Time now) {
+  if (is_timeless(progress.milestone)) return policy::advance(status, spec, progress, now);
   if (current == nullptr || current->uid != progress.caller.pod_uid) return Verdict::Stop;
   // The deletion is why such a pod fails, and the controller reports that.
   if (current->deleting && progress.milestone != Milestone::Succeeded) return Verdict::Stop;
@@ -121,12 +122,13 @@ Location WorkerService::answer(const Caller& caller, bool trusts_cache, const Ru
     Location location = stop("the job has been deleted");
     if (record && record->job->uid == caller.job_uid && !record->deleting) {
       Status status = record->status;
-      const int generation = generation_of(status, caller.pod_index);
+      const int index = pod_behind(status, caller.pod_index);
+      const int generation = generation_of(status, index);
       const PodPointer pod =
           !record->job->spec.pool.empty()
               ? cluster_.pool_pod(*record, caller.pod_index, cached ? nullptr : &client_)
-          : cached ? cluster_.pod_of(*record->job, generation, caller.pod_index)
-                   : cluster_.fetch_pod(client_, *record->job, generation, caller.pod_index);
+          : cached ? cluster_.pod_of(*record->job, generation, index)
+                   : cluster_.fetch_pod(client_, *record->job, generation, index);
       location = rule(status, record->job->spec, pod.get());
       if (status != record->status) {
         if (cluster_.store_status(client_, *record, status)) return location;

@@ -8,13 +8,27 @@ import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from bench import calls, collective, folder, items, launch, pods, rendezvous, scale, transfer
+from bench import (
+    calls,
+    collective,
+    folder,
+    items,
+    launch,
+    long_jobs,
+    pods,
+    rendezvous,
+    scale,
+    transfer,
+)
 from bench.measure import figure
 
 ROWS = {
     "apply": pods.apply,
     "fanout": scale.fanout,
     "recover": pods.recover,
+    "spare": pods.spare,
+    "checkpoint": long_jobs.checkpoint,
+    "watch": long_jobs.watch,
     "launch": launch.native,
     "iree": launch.iree,
     "torch": launch.torch,
@@ -34,7 +48,7 @@ ROWS = {
     "growth": scale.growth,
     "items": items.cost,
 }
-ON_CLUSTER = "apply", "recover", "idle", "bulk", "pooled", "session"
+ON_CLUSTER = "apply", "recover", "spare", "idle", "bulk", "pooled", "session"
 LAYOUT = "{:<11}{:<50}{:<32}{:<32}{:<9}{}"
 
 

@@ -96,18 +96,29 @@ def last_arrival(namespace):
     return last
 
 
-def restart_ranks(cluster):
+def kill_a_rank(_namespace, pod):
+    [victim] = ranks_of(pod)
+    return partial(os.kill, victim, signal.SIGKILL)
+
+
+def delete_a_pod(namespace, pod):
+    return partial(namespace.kubectl, "delete", "pod", pod["metadata"]["name"], "--wait=false")
+
+
+def restart_ranks(cluster, aim=kill_a_rank, spares=0):
     with new_namespace(cluster) as namespace:
         held = {
             "function": "hold",
             "env": {"PROBE_FOLDER": MOUNT},
             "podTemplate": namespace.on_volume(),
         }
-        job = namespace.submit(module=namespace.upload(PROBE), ranks=4, backoffLimit=1, **held)
+        job = namespace.submit(
+            module=namespace.upload(PROBE), ranks=4, backoffLimit=1, spares=spares, **held
+        )
         last_arrival(namespace)
-        [victim] = ranks_of(job.wait_for_pods(["Running"] * 4)[2])
+        strike = aim(namespace, job.wait_for_pods(["Running"] * (4 + spares))[2])
         start = time.time()
-        os.kill(victim, signal.SIGKILL)
+        strike()
         seconds = last_arrival(namespace) - start
         namespace.release()
         assert job.succeeded()["attempt"] == 2
@@ -131,6 +142,16 @@ def recover(_folder):
         ours, theirs = in_turns(partial(restart_ranks, cluster), partial(remake_job, cluster))
     yield Line("against the new Job's pods being ready", "s", ours, column(theirs, "ready"), 0.1)
     yield Line("against their processes running", "s", ours, column(theirs, "running"))
+
+
+def spare(_folder):
+    with running_cluster("worker") as cluster:
+        ours, without, theirs = in_turns(
+            *(partial(restart_ranks, cluster, delete_a_pod, spares) for spares in (1, 0)),
+            partial(remake_job, cluster),
+        )
+    yield Line("against the new Job's pods being ready", "s", ours, column(theirs, "ready"), 0.15)
+    yield Line("against rankrun without a spare", "s", ours, without)
 
 
 def idle(_folder):

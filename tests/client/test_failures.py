@@ -192,3 +192,17 @@ def test_nothing_outlives_the_client(tmp_path, is_killed):
         client.communicate(timeout=120)
     wait_until(lambda: not family & parents().keys())
     assert not list(scratch.iterdir())
+
+
+def test_stacks_show_a_call_that_runs_and_stay_with_its_timeout():
+    def hang():
+        time.sleep(600) if rankrun.rank() == 1 else rankrun.barrier()
+
+    with rankrun.local(ranks=3) as pool:
+        future = pool.submit(hang, timeout=5)
+        wait_until(lambda: pool.stacks().startswith("rank 1: clock_nanosleep at test_failures.py"))
+        error = failure(future.result)
+        assert error.reason == "Timeout"
+        assert "ranks 0, 2: barrier at test_failures.py" in error.stacks
+        assert error.stacks in str(error)
+        assert_works(pool)

@@ -144,3 +144,32 @@ def test_a_long_kernel_beside_a_collective_is_no_stall(tmp_path, when):
         stallTimeoutSeconds=2,  # It is noticed up to 3 s later.
     ).succeeded()
     assert all(np.load(tmp_path / f"{rank}.npy") >= 8 for rank in range(2))
+
+
+NCCL = """
+    import time, torch, torch.distributed as dist, rankrun
+
+    def main():
+        dist.init_process_group("nccl", device_id=torch.device(rankrun.device()))
+        x = torch.ones(4, device=rankrun.device())
+        dist.all_reduce(x)
+        x.sum().item()
+        {}
+        dist.all_reduce(x)
+        x.sum().item()
+"""
+
+
+@needs_gpu
+def test_a_rank_that_pytorchs_nccl_waits_for_is_named(tmp_path):
+    source = NCCL.format("time.sleep(600 * rankrun.rank())")
+    failure = run_source(tmp_path, source, ranks=2, device="cuda", stallTimeoutSeconds=15).failure
+    assert (failure["reason"], failure["rank"]) == ("Stall", 1), failure
+    assert "rank 0: " in failure["stacks"]
+    assert "module.py:11" in failure["stacks"]
+
+
+@needs_gpu
+def test_a_long_kernel_before_pytorchs_nccl_is_no_hang(tmp_path):
+    source = NCCL.format("torch.cuda._sleep(30 * 10**9)")
+    run_source(tmp_path, source, ranks=2, device="cuda", stallTimeoutSeconds=10).succeeded()

@@ -39,6 +39,8 @@ VALUES = {
     "env": ([{"name": "A", "value": "sesame"}], [{"name": "A", "value": "b"}]),
     "backoffLimit": (1, 2),
     "stallTimeoutSeconds": (1, 2),
+    "checkpoint": ({"uri": "a/"}, {"uri": "b/"}),
+    "spares": (1, 2),
     "startDeadlineSeconds": (1, 2),
     "activeDeadlineSeconds": (1, 2),
     "ttlSecondsAfterFinished": (1, 2),

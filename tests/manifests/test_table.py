@@ -123,6 +123,23 @@ FIELDS = {
     "negative backoffLimit": bad(job(backoffLimit=-1), "spec.backoffLimit: must be at least 0"),
     "no time to start": bad(job(startDeadlineSeconds=0), "spec.startDeadlineSeconds: must be at"),
     "no time to wait": bad(job(stallTimeoutSeconds=0), "spec.stallTimeoutSeconds: must be at"),
+    "checkpoints and spares": good(job(checkpoint={"uri": "s3://b/{job}/", "keep": 1}, spares=256)),
+    "checkpoint without a URI": bad(
+        job(checkpoint={"keep": 1}), "spec.checkpoint.uri: is required"
+    ),
+    "none kept": bad(job(checkpoint={"uri": "a/", "keep": 0}), "spec.checkpoint.keep: must be at"),
+    "checkpoint in a file": late(job(checkpoint={"uri": "a"}), "spec.checkpoint.uri: must name a"),
+    "checkpoint on HTTP": late(job(checkpoint={"uri": "http://h/a/"}), "spec.checkpoint.uri: "),
+    "checkpoint of items": bad(
+        job(checkpoint={"uri": "a/"}, items={"count": 1}),
+        "spec.checkpoint: cannot be used with items",
+    ),
+    "too many spares": bad(job(spares=257), "spec.spares: must be at most 256"),
+    "spares in a pool": bad(job(spares=1, pool="dev"), "spec.spares: cannot be used with pool"),
+    "spares in a gang": bad(
+        job(spares=1, scheduling={"scheduler": "volcano"}),
+        "spec.spares: cannot be used with a gang",
+    ),
     "no time to run": bad(job(activeDeadlineSeconds=0), "spec.activeDeadlineSeconds: must be at"),
     "negative TTL": bad(job(ttlSecondsAfterFinished=-1), "spec.ttlSecondsAfterFinished: must be"),
     "env without value": good(job(env=[{"name": "A"}])),

@@ -9,9 +9,12 @@ rankrun_add_module(wrong_sum SOURCES wrong_sum.cc)
 
 add_subdirectory(fake_gpu)
 
-add_executable(mpi_sum mpi_sum.cc)
-target_link_libraries(mpi_sum PRIVATE mpich)
-set_target_properties(mpi_sum PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+foreach(program mpi_sum mpi_waits)
+  add_executable(${program} ${program}.cc)
+  target_link_libraries(${program} PRIVATE mpich)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+target_compile_options(mpi_waits PRIVATE -O0 -g)
 
 rankrun_program(compile_cuda SOURCES compile_cuda.cc LIBRARIES rankrun_base)
 set_target_properties(compile_cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -39,6 +39,16 @@ Tensors hold(const Tensors& arguments) {
   return arguments;
 }
 
+// Counts its steps in the checkpoint, until it is told to stop.
+void count_steps() {
+  const std::string path = variable("RANKRUN_CHECKPOINT") + "/" + std::to_string(rankrun::rank());
+  std::printf("counting\n");
+  int steps = 0;
+  for (; !rankrun::stopping(); ++steps) rankrun::world().barrier();
+  std::ofstream(path) << steps;
+  rankrun::checkpoint();
+}
+
 Tensors print(const Tensors& arguments) {
   std::printf("stdout of rank %d\n", rankrun::rank());
   std::fprintf(stderr, "stderr of rank %d\n", rankrun::rank());
@@ -173,6 +183,7 @@ EXPORT_VARIADIC(hold, hold);
 EXPORT_VARIADIC(print, print);
 EXPORT_VARIADIC(fail, fail);
 EXPORT_VARIADIC(straggle, straggle);
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(count_steps, count_steps);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(copied, copied);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(whoami, whoami);
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(in_place, in_place);

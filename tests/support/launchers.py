@@ -10,11 +10,11 @@ SCRIPTS = ROOT / "tests/launchers"
 OPEN_MPI = ROOT / ".deps/openmpi"
 
 
-def build_with_open_mpi(folder):
-    """tests/modules/mpi_sum.cc as `folder`/mpi_sum, which finds its libraries beside itself."""
+def build_with_open_mpi(folder, name="mpi_sum"):
+    """tests/modules/NAME.cc as `folder`/NAME, which finds its libraries beside itself."""
     folder.mkdir()
-    program, libraries = folder / "mpi_sum", OPEN_MPI / "lib"
-    compile_ = ["x86_64-conda-linux-gnu-g++", ROOT / "tests/modules/mpi_sum.cc", "-o", program]
+    program, libraries = folder / name, OPEN_MPI / "lib"
+    compile_ = ["x86_64-conda-linux-gnu-g++", ROOT / f"tests/modules/{name}.cc", "-o", program]
     flags = [f"-I{OPEN_MPI}/include", libraries / "libmpi.so", f"-Wl,-rpath-link,{libraries}"]
     subprocess.run([*compile_, *flags, "-Wl,--disable-new-dtags,-rpath,$ORIGIN"], check=True)
     for path in re.findall(r"=> (\S+)", subprocess.check_output(["ldd", flags[1]], text=True)):

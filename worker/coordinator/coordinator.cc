@@ -1,5 +1,7 @@
 #include "worker/coordinator/coordinator.h"
 
+#include "worker/coordinator/hangs.h"
+
 namespace rankrun::worker::coordinator {
 namespace {
 
@@ -29,24 +31,79 @@ void Coordinator::on_message(int pod_index, const FromPod& message) {
   match(
       message, [](const Beat&) {},
       [&](const Staging& staging) { keep_staging(pod_index, staging); },
-      [&](const Leaving& leaving) {
-        if (!leaver_) leaver_ = {leaving.failure, pod_index};
-      },
+      [&](const Leaving& leaving) { on_leaving({leaving.failure, pod_index}); },
+      [&](const Quiet&) { on_quiet(pod_index); },
+      [&](const Stacks& stacks) { surveys_.take(pod_index, stacks); },
+      [&](const AskStacks& question) { answer_client(question); },
       [&](const Failed& failed) { on_failure({failed.failure, pod_index}); },
       [&](const Lines& lines) {
         last_lines_.insert(lines.by_rank.begin(), lines.by_rank.end());
         owing_lines_.erase(pod_index);
       },
-      [&](const FromGroup& from) {
-        // While a pod leaves, a rank's failure is neither its own fault nor its item's.
-        if (leaver_ && std::holds_alternative<Failed>(from.news)) return on_failure(*leaver_);
-        dispatcher_.on_group(pod_index, from);
-      },
+      [&](const FromGroup& from) { on_group(pod_index, from); },
       [&](const RecorderNews& news) { dispatcher_.on_recorder(news); },
       [&](const FromClient& order) { dispatcher_.on_client(order); },
       [&](const Output& output) {
         if (has_met_) effects_.send({0, 1}, ToClient{output});  // Pod 0 is then ready for it.
       });
+}
+
+void Coordinator::on_group(int pod_index, const FromGroup& message) {
+  // While a pod leaves, a rank's failure is neither its own fault nor its item's.
+  if (leaver_ && std::holds_alternative<Failed>(message.news)) return on_failure(*leaver_);
+  // A program that was told to stop may have returned with half of its work.
+  const auto* arrival = std::get_if<Arrive>(&message.news);
+  const bool is_mpis = arrival != nullptr &&
+                       (arrival->barrier == Barrier::Mpi || arrival->barrier == Barrier::Plain);
+  if (arrival == nullptr || is_mpis || !is_stopping()) dispatcher_.on_group(pod_index, message);
+}
+
+// An attempt that has staged its outputs is better finished.
+void Coordinator::on_leaving(const Blame& leaver) {
+  if (leaver_) return;
+  leaver_ = leaver;
+  if (!has_met_) return on_failure(leaver);
+  if (has_staged_) return;
+  if (!rules_.has_deadline) return warn();
+  const auto tell_and_warn = [this](const Stacks& stacks) {
+    if (state_ != State::Running) return;
+    effects_.tell_operator({.milestone = Milestone::Stacks, .failure = with_stacks({}, stacks)});
+    warn();
+  };
+  surveys_.ask(std::nullopt, tell_and_warn, kWarningTicks - 2);
+}
+
+void Coordinator::warn() {
+  has_warned_ = true;
+  broadcast(Warn{});
+}
+
+// A leaver that gets no warning gives its ranks one itself.
+void Coordinator::on_quiet(int pod_index) {
+  quiet_pods_.insert(pod_index);
+  if (leaver_ && (!has_warned_ || quiet_pods_.size() == members_.size())) on_failure(*leaver_);
+}
+
+void Coordinator::survey(int group, Surveys::OnDone on_done) {
+  surveys_.ask(group, [this, on_done = std::move(on_done)](Stacks stacks) {
+    if (state_ == State::Running) on_done(std::move(stacks));
+  });
+}
+
+void Coordinator::answer_client(const AskStacks& question) {
+  constexpr size_t kMostBytes = 24 << 10;  // As JSON it must fit in a packet.
+  const auto [first, count] = ranks_of_group(rules_.layout, question.group.value_or(0));
+  if (first < 0 || first + count > rules_.layout.ranks) {
+    throw Error(Reason::SystemError, "the job has no such group");
+  }
+  surveys_.ask(question.group, [this, question](const Stacks& stacks) {
+    effects_.send({0, 1}, ToClient{StacksText{question.survey, in_full(stacks.all, kMostBytes)}});
+  });
+}
+
+void Coordinator::on_staged() {
+  has_staged_ = true;
+  effects_.tell_operator({.milestone = Milestone::Staged});
 }
 
 void Coordinator::on_met() {
@@ -71,6 +128,8 @@ void Coordinator::on_verdict(Milestone milestone, Verdict verdict) {
   const bool is_published = milestone == Milestone::Succeeded || milestone == Milestone::Rejected;
   const bool is_outcome = is_published || milestone == Milestone::Failed;
   if (!is_outcome && state_ != State::Running) return;
+  // The operator has gone on to the next attempt while this one's ranks have their last word.
+  if (is_timeless(milestone) || (!is_outcome && is_stopping())) return;
 
   if (verdict == Verdict::Stop && milestone != Milestone::Failed) {
     broadcast(End{});
@@ -91,6 +150,8 @@ void Coordinator::on_tick(bool minds_silence) {
   }
   ++ticks_;
   if (state_ != State::Running) return;
+  surveys_.on_tick();
+  if (state_ != State::Running || is_stopping()) return;
   if (!has_met_) return report_waiting();
   dispatcher_.on_tick();
   if (state_ != State::Running) return;

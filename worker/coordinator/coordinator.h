@@ -18,6 +18,9 @@ namespace rankrun::worker::coordinator {
 // process that was itself held up blames nobody.
 inline constexpr int kSilentTicks = 15;
 
+// A pod that is told to stop waits this long for the coordinator to warn all.
+inline constexpr int kWarningTicks = 7;
+
 // One attempt's decisions: which pods belong to it, how it ends, and what the operator is told. It
 // has no socket or clock; Server feeds it.
 class Coordinator final : private Dispatcher::Owner {
@@ -37,6 +40,9 @@ class Coordinator final : private Dispatcher::Owner {
   // Once a second. With `minds_silence`, a pod that has long sent nothing is lost.
   void on_tick(bool minds_silence);
 
+  // Of all ranks. It may never call back.
+  void ask_stacks(Surveys::OnDone on_done) { surveys_.ask(std::nullopt, std::move(on_done)); }
+
   // The outcome is announced and the operator knows it.
   bool finished() const { return state_ == State::Finished; }
 
@@ -48,9 +54,17 @@ class Coordinator final : private Dispatcher::Owner {
   enum class State { Running, Ending, Finished };
 
   void on_met() override;
-  void on_staged() override { effects_.tell_operator({.milestone = Milestone::Staged}); }
+  void on_staged() override;
   void on_published(const Summary& summary) override;
   void on_failure(const Blame& blame) override;
+  void survey(int group, Surveys::OnDone on_done) override;
+
+  void on_leaving(const Blame& leaver);
+  void on_quiet(int pod_index);
+  void on_group(int pod_index, const FromGroup& message);
+  void answer_client(const AskStacks& question);
+  void warn();
+  bool is_stopping() const { return leaver_ && !has_staged_; }
   void broadcast(const ToPod& message) { effects_.send({0, pod_count(rules_.layout)}, message); }
   void report_waiting();
   void report_stall();
@@ -61,10 +75,13 @@ class Coordinator final : private Dispatcher::Owner {
   const Rules rules_;
   Effects& effects_;
   std::vector<std::optional<Member>> members_;
+  Surveys surveys_{rules_.layout,
+                   [this](PodRange pods, const ToPod& ask) { effects_.send(pods, ask); }};
   Dispatcher dispatcher_{rules_, effects_, *this};
   std::vector<std::vector<Staging>> staging_;  // By pod.
-  std::optional<Blame> leaver_;                // A pod whose ranks have been told to stop.
-  std::vector<int> silent_ticks_;              // By pod.
+  std::optional<Blame> leaver_;                // The first pod that has been told to stop.
+  std::set<int> quiet_pods_;
+  std::vector<int> silent_ticks_;  // By pod.
   LastLines last_lines_;
   std::set<int> owing_lines_;
   std::optional<ItemCounts> told_counts_;
@@ -72,6 +89,8 @@ class Coordinator final : private Dispatcher::Owner {
   End last_word_{.is_published = true};
   int ticks_ = 0;
   bool has_met_ = false;
+  bool has_staged_ = false;
+  bool has_warned_ = false;
   bool is_stalled_ = false;  // As the operator was last told.
   bool is_asking_ = false;   // Waiting or Items has been sent and not answered.
   State state_ = State::Running;

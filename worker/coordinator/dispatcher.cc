@@ -1,5 +1,7 @@
 #include "worker/coordinator/dispatcher.h"
 
+#include "worker/coordinator/hangs.h"
+
 #include <algorithm>
 #include <ranges>
 
@@ -158,7 +160,27 @@ void Dispatcher::on_barrier(int group, const Arrive& all) {
   }
 }
 
+void Dispatcher::survey(int group, Surveys::OnDone on_done) {
+  owner_.survey(group, [this, group, session = seats_[group].sessions,
+                        on_done = std::move(on_done)](Stacks stacks) {
+    if (seats_[group].runs() && seats_[group].sessions == session) on_done(std::move(stacks));
+    advance();
+  });
+}
+
 void Dispatcher::on_failure(int group, const Blame& blame) {
+  const Failure& failure = blame.failure;
+  const bool is_hang = failure.reason == Reason::Stall || failure.reason == Reason::Timeout;
+  if (!is_hang || !failure.stacks.empty()) return settle_failure(group, blame);
+  seats_[group].awaits_stacks = true;
+  owner_.survey(group, [this, group, blame](const Stacks& stacks) {
+    seats_[group].awaits_stacks = false;
+    settle_failure(group, {with_stacks(blame.failure, stacks), blame.pod_index});
+    advance();
+  });
+}
+
+void Dispatcher::settle_failure(int group, const Blame& blame) {
   Seat& seat = seats_[group];
   if (rules_.has_client && !seat.is_awaited) {
     seat.failure = blame.failure;
@@ -208,6 +230,7 @@ void Dispatcher::on_delivery(int group, Delivery delivery) {
 
 void Dispatcher::start(int group) {
   Group::Owner& owner = *this;
+  ++seats_[group].sessions;
   seats_[group].group.emplace(rules_, group, effects_, owner).send(Start{});
 }
 

@@ -28,6 +28,7 @@ class Dispatcher final : private Group::Owner {
     virtual void on_staged() = 0;
     virtual void on_published(const Summary& summary) = 0;
     virtual void on_failure(const Blame& blame) = 0;  // One that is no item's.
+    virtual void survey(int group, Surveys::OnDone on_done) = 0;
   };
 
   Dispatcher(const Rules& rules, Effects& effects, Owner& owner);
@@ -72,14 +73,19 @@ class Dispatcher final : private Group::Owner {
     int64_t seconds = 0;      // Spent on what it is doing.
     int turns = 0;
     std::map<int, Try> tries;
+    int sessions = 0;
+    bool awaits_stacks = false;  // It has failed, and is stopped once they are read.
     int stopping_pods = 0;
     std::optional<Failure> failure;  // Why it stops, if `item` or a client is to hear.
 
-    bool runs() const { return group && stopping_pods == 0; }
+    bool runs() const { return group && !awaits_stacks && stopping_pods == 0; }
   };
 
   void on_barrier(int group, const Arrive& all) override;
   void on_failure(int group, const Blame& blame) override;
+  void survey(int group, Surveys::OnDone on_done) override;
+
+  void settle_failure(int group, const Blame& blame);
   void on_delivery(int group, Delivery delivery);
   void on_stopped(int group);
   void keep_time(int group);

@@ -7,7 +7,9 @@
 
 #include "common/api/messages.h"
 #include "common/api/spec.h"
+#include "worker/coordinator/checkpoints.h"
 #include "worker/coordinator/referee.h"
+#include "worker/coordinator/surveys.h"
 #include "worker/protocol/link.h"
 
 namespace rankrun::worker::coordinator {
@@ -22,9 +24,11 @@ struct Rules {
   bool has_own_modules = false;  // Each item has one.
   std::map<int, int> oom_items;  // As in the status.
   bool has_client = false;
+  bool has_deadline = false;
+  int attempt = 1;
 };
 
-Rules rules_of(const Spec& spec, std::map<int, int> oom_items = {});
+Rules rules_of(const Spec& spec, std::map<int, int> oom_items = {}, int attempt = 1);
 
 using PodRange = RankRange;
 
@@ -61,6 +65,9 @@ class Group {
     // All have arrived at a barrier that the group cannot open by itself.
     virtual void on_barrier(int group, const Arrive& all) = 0;
     virtual void on_failure(int group, const Blame& blame) = 0;
+
+    // Calls back only if this session of the group still runs.
+    virtual void survey(int group, Surveys::OnDone on_done) = 0;
   };
 
   Group(const Rules& rules, int index, Effects& effects, Owner& owner);
@@ -72,6 +79,11 @@ class Group {
   void take(int /*pod_index*/, const Accusation& accusation) { accuse(accusation.failure); }
   void take(int pod_index, const Arrive& arrival);
   void take(int pod_index, const Failed& failed);
+  void take(int pod_index, const Waited& waited) { waited_[pod_index] = waited.seconds; }
+  void take(int pod_index, const StoppingCalls& calls);
+  void take(int /*pod_index*/, const CheckpointCall& call);
+  void take(int pod_index, const Share& share) { checkpoints_.take(pod_index, share); }
+  void take(int /*pod_index*/, const Decision& decision);
 
   void on_no_cause();
 
@@ -94,6 +106,8 @@ class Group {
   void share_entries();
   void on_all_arrived(Arrive all);
   void accuse(const Failure& failure);
+  void judge_waits();
+  void find_cause();
 
   const Rules& rules_;
   const int index_;
@@ -106,7 +120,15 @@ class Group {
   Referee referee_{size_, rules_.stall_timeout_seconds};
   MpiWatch mpi_watch_;
   Entries new_entries_;
+  Checkpoints checkpoints_{
+      rules_.layout, [this](PodRange pods, GroupOrder order) { send(pods, std::move(order)); }};
+  std::map<int, int64_t> stopping_calls_;  // By pod, as the next.
+  std::map<int, int64_t> waited_;
+  std::optional<Failure> long_hang_;
+  int ticks_to_survey_ = 0;
   std::optional<Blame> echo_;  // A failure that a peer's may explain.
+  Echo echo_kind_ = Echo::None;
+  int echo_doubt_ = 0;
 };
 
 }  // namespace rankrun::worker::coordinator

@@ -201,10 +201,8 @@ Claim::Claim(const Setup& setup, int attempt, NoteStaging note)
     : setup_(setup), attempt_(attempt), note_(std::move(note)) {
   for (const auto& [file, folder] : places_for_claim(setup)) {
     try {
-      take(file, folder);
+      take(file, folder, /*gives_up=*/setup.job.spec.items.has_value());
       refusal_.reset();
-      const SignalsHeld for_the_function;
-      heart_ = std::jthread(beat_until, lease_.marker);
       return;
     } catch (const Error& error) {
       if (error.reason() != Reason::AccessDenied && error.reason() != Reason::BadInput) throw;
@@ -219,7 +217,12 @@ Claim::Claim(const Setup& setup, int attempt, NoteStaging note)
   if (refusal_ && setup.job.spec.items && locate_report(setup)) throw Error(*refusal_);
 }
 
-void Claim::take(const storage::Uri& file, const std::string& folder) {
+Claim::Claim(const Setup& setup, int attempt, NoteStaging note, const storage::Uri& checkpoints)
+    : setup_(setup), attempt_(attempt), note_(std::move(note)) {
+  take(checkpoints, checkpoints.below(".rankrun.claim").text(), /*gives_up=*/true);
+}
+
+void Claim::take(const storage::Uri& file, const std::string& folder, bool gives_up) {
   const Job& job = setup_.job;
   const Seconds patience = std::min(kItemsPatience, Seconds(job.spec.start_deadline_seconds) / 2);
   const auto start = std::chrono::steady_clock::now();
@@ -246,7 +249,7 @@ void Claim::take(const storage::Uri& file, const std::string& folder) {
     storage::remove_marker(uri_at(marker));
     if (!rival) continue;
     const std::string cause = fmt::format("{} is writing {}", rival->title(), file.redacted());
-    if (job.spec.items && std::chrono::steady_clock::now() - start > patience) {
+    if (gives_up && std::chrono::steady_clock::now() - start > patience) {
       throw Error(Reason::StorageError, "{}; let it end first, or give this job other outputs",
                   cause);
     }
@@ -265,6 +268,8 @@ void Claim::take(const storage::Uri& file, const std::string& folder) {
   for (const storage::Marker& each : markers) {
     if (each.name != self.marker()) storage::remove_marker(uri_at(folder + '/' + each.name));
   }
+  const SignalsHeld for_the_function;
+  heart_ = std::jthread(beat_until, lease_.marker);
 }
 
 void Claim::on_failure(ClaimFate fate) {

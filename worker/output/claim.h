@@ -40,6 +40,9 @@ class Claim {
   // a StorageError that names the other.
   Claim(const Setup& setup, int attempt, NoteStaging note);
 
+  // The claim on a folder of checkpoints, which is in that folder. It gives up as with items.
+  Claim(const Setup& setup, int attempt, NoteStaging note, const storage::Uri& checkpoints);
+
   const Lease& lease() const { return lease_; }
 
   // The same as the last attempt's, unless the claim was removed or another job had it in between.
@@ -51,7 +54,7 @@ class Claim {
   void release();
 
  private:
-  void take(const storage::Uri& file, const std::string& folder);
+  void take(const storage::Uri& file, const std::string& folder, bool gives_up);
 
   const Setup& setup_;
   const int attempt_;

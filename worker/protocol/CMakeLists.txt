@@ -1,3 +1,3 @@
 rankrun_library(protocol
-  SOURCES link.cc setup.cc wire.cc
+  SOURCES link.cc requests.cc setup.cc stacks.cc wire.cc
   PUBLIC rankrun_api rankrun_net)

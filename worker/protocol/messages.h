@@ -10,6 +10,7 @@
 #include "common/api/spec.h"
 #include "common/api/status.h"
 #include "worker/protocol/placement.h"
+#include "worker/protocol/stacks.h"
 #include "worker/protocol/standing.h"
 
 // What the worker's processes say to each other. Each direction of each link is a variant, at the
@@ -114,9 +115,66 @@ struct MpiUse {
   bool has_returned = false;
 };
 
+struct Started {
+  int pid = 0;
+};
+
+// How a framework has given up on another rank.
+enum class Echo : uint8_t { None, Timeout, LostPeer };
+
 // The sender's own failure.
 struct Failed {
   Failure failure;
+  Echo echo = Echo::None;
+};
+
+// The longest that one of the group's ranks in the pod has been in a framework's collective.
+struct Waited {
+  int64_t seconds = 0;
+};
+
+// With a group, of its ranks. Or else of all, by their numbers in the job.
+struct AskStacks {
+  int survey = 0;
+  std::optional<int> group;
+};
+
+struct Stacks {
+  int survey = 0;
+  std::vector<Stack> all;
+  std::vector<Wait> waits;
+};
+
+// A rank calls for a checkpoint, or will call for no more.
+struct CheckpointCall {
+  int rank = 0;
+  bool is_gone = false;
+};
+
+struct TakeCheckpoint {};  // All ranks have called.
+struct Copied {};          // The ranks may go on.
+
+// The rounds of checkpoint/saver.h.
+struct Share {
+  std::string bytes;
+};
+
+struct Shares {
+  std::vector<std::string> all;  // By pod.
+};
+
+// For the operator: one is stored, or restored.
+struct CheckpointNews {
+  int64_t number = 0;
+  int64_t bytes = 0;
+  std::string time;
+  bool is_restored = false;
+  double saved_seconds = 0;  // As in Progress.
+};
+
+struct Decision {
+  std::string bytes;
+  std::optional<CheckpointNews> news;
 };
 
 // A failure that the sender has only noticed. It names the rank at fault, if one is, whose
@@ -222,6 +280,17 @@ struct Leaving {
   Failure failure;
 };
 
+// A pod is leaving, so all ranks are told to stop. The attempt ends when every pod is Quiet: its
+// ranks have ended or returned, and its part of the last checkpoint is stored.
+struct Warn {};
+struct Quiet {};
+
+// From a pod, after Warn: the most calls of stopping() that one of its ranks has made. From the
+// coordinator: the most of the whole group. Later calls return true.
+struct StoppingCalls {
+  int64_t count = 0;
+};
+
 // The end of each rank's output, by its place among all of the job's.
 using LastLines = std::map<int, std::string>;
 
@@ -258,9 +327,16 @@ struct Output {
   std::string text;
 };
 
-// In a pool, the zygote imports the pool's modules before it has a job.
+// The answer to a client's AskStacks.
+struct StacksText {
+  int survey = 0;
+  std::string text;
+};
+
+// In a pool or a spare, the zygote loads its libraries before it has a job.
 struct Warm {
   DeviceKind device = DeviceKind::Cpu;
+  std::string runtime;  // Empty for a pool's modules.
 };
 
 // It gets its job, before any other order but Warm. A file with the encoded Setup comes with this,
@@ -274,16 +350,19 @@ struct Spawn {
     Uploader,  // Its link, and a socket to its rank.
     Recorder,  // Its link.
     Cleanup,   // Its link.
+    Saver,     // Its link.
   };
 
   Role role = Role::Rank;
   Placement placement;
 };
 
-// Signals every child of the zygote, or only a group's ranks, and the processes that they started.
+// Signals every child of the zygote, or only a group's ranks, or one of those, and the processes
+// that they started.
 struct Kill {
   int signal = 0;
   std::optional<int> group;
+  std::optional<int> rank;
 };
 
 // A rank's process has ended, or has long been stopped.
@@ -294,7 +373,8 @@ struct RankExit {
 };
 
 // A rank and its supervisor.
-using FromRank = std::variant<Put, Get, Arrive, Staging, Gpu, Standing, Accusation, Failed>;
+using FromRank =
+    std::variant<Put, Get, Arrive, Staging, Gpu, Standing, Accusation, Failed, Started>;
 using ToRank = std::variant<Value, Release, Turn, Exit>;
 
 // A rank and its uploader.
@@ -302,18 +382,23 @@ using ToUploader = std::variant<WholeFile, FolderFiles, BeginParts, Receipts, Pu
 using UploaderAnswer = std::variant<Value, Failed, Proceed>;
 
 // A group's processes in one pod, and the coordinator.
-using GroupNews =
-    std::variant<Put, Arrive, Standing, MpiUse, Accusation, Failed, Delivery, Stopped>;
-using GroupOrder = std::variant<Entries, Release, Turn, Accusation, Stop, Start>;
+using GroupNews = std::variant<Put, Arrive, Standing, MpiUse, Accusation, Failed, Delivery, Stopped,
+                               Waited, StoppingCalls, CheckpointCall, Share, Decision>;
+using GroupOrder = std::variant<Entries, Release, Turn, Accusation, Stop, Start, StoppingCalls,
+                                TakeCheckpoint, Shares, Decision>;
 
 // The recorder and the coordinator.
 using RecorderNews = std::variant<Matches, Recollection, Recorded, ReportStaged, Summary, Failed>;
 using ToRecorder = std::variant<Proceed, Outcomes>;
 
 // The coordinator and a client, through pod 0.
-using ToClient = std::variant<GroupMet, GroupEnded, Output>;
+using ToClient = std::variant<GroupMet, GroupEnded, Output, StacksText>;
 
-// An uploader or the recorder, and its supervisor, which passes the news on.
+// A saver and its supervisor. Proceed has the saver restore, and from it says that it is idle.
+using SaverNews = std::variant<Share, Decision, Copied, Proceed, Failed>;
+using ToSaver = std::variant<Proceed, TakeCheckpoint, Shares, Decision, Exit>;
+
+// An uploader, the recorder or a saver, and its supervisor, which passes the news on.
 template <typename News>
 using FromHelper = std::variant<Staging, Finished, News>;
 
@@ -329,8 +414,8 @@ struct ToGroup {
 };
 
 using FromPod = std::variant<Beat, Staging, Leaving, Failed, Lines, FromGroup, RecorderNews,
-                             FromClient, Output>;
-using ToPod = std::variant<Beat, Staging, End, ToGroup, ToRecorder, ToClient>;
+                             FromClient, Output, Quiet, Stacks, AskStacks>;
+using ToPod = std::variant<Beat, Staging, End, ToGroup, ToRecorder, ToClient, Warn, AskStacks>;
 
 // A supervisor and its zygote, and its cleanup process.
 using ToZygote = std::variant<Warm, Adopt, Spawn, Kill>;

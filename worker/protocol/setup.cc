@@ -26,7 +26,9 @@ SessionSpec session_spec(const Setup& setup, const std::optional<Placement>& pla
           .has_items = spec.items.has_value(),
           .has_client = !spec.client.empty(),
           .backoff_limit = spec.backoff_limit,
-          .start_deadline = std::chrono::seconds(spec.start_deadline_seconds)};
+          .start_deadline = std::chrono::seconds(spec.start_deadline_seconds),
+          .stall_timeout_seconds = spec.stall_timeout_seconds,
+          .has_checkpoint = spec.checkpoint.has_value()};
 }
 
 Placement place(Layout layout, const Pod& pod, int rank, int attempt, std::optional<int> group) {

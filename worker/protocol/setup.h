@@ -54,6 +54,8 @@ struct SessionSpec {
   bool has_client = false;
   int backoff_limit = 0;
   std::chrono::seconds start_deadline{};
+  std::optional<int64_t> stall_timeout_seconds;
+  bool has_checkpoint = false;
 
   bool is_command() const { return runtime.empty(); }
 };

@@ -10,6 +10,7 @@
 
 #include "common/base/plugin.h"
 #include "common/base/text.h"
+#include "worker/rank/crash.h"
 #include "worker/rank/environment.h"
 #include "worker/rank/processes.h"
 #include "worker/rank/stages.h"
@@ -44,6 +45,7 @@ int run_program(const std::string& path, const std::vector<std::string>& words, 
   if (child == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     ::fcntl(pmi_fd, F_SETFD, 0);
+    allow_reading();
     ::execv(path.c_str(), arguments.data());
     const int code = errno;
     ::_exit(::write(childs_refusal.get(), &code, sizeof code) < 0 ? 126 : 127);

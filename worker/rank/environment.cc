@@ -16,6 +16,7 @@
 #include "common/base/text.h"
 #include "common/net/socket.h"
 #include "data/tensor/mesh.h"
+#include "worker/protocol/requests.h"
 #include "worker/protocol/wire.h"
 
 namespace rankrun::worker::rank {
@@ -154,6 +155,9 @@ Placement seat(Placement placement, const Device& device) {
 void export_rank_variables(const SessionSpec& spec, const Placement& placement,
                            const Device& device, Store& store) {
   export_place(spec, placement, device, store);
+  set(kRankFolderVariable, rank_folder(spec.pod, placement));
+  ::unsetenv("RANKRUN_CHECKPOINT");
+  if (spec.has_checkpoint) set("RANKRUN_CHECKPOINT", checkpoint_folder(spec.pod));
   export_torchrun(spec, placement);
   if (device.kind() == DeviceKind::Cuda) export_gpu(spec, placement, device);
   for (const char* name : kPortNames) set(name, store.get(name));

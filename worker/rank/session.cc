@@ -7,6 +7,8 @@
 #include "common/base/threads.h"
 #include "worker/device/nvml.h"
 #include "worker/output/folder.h"
+#include "worker/protocol/requests.h"
+#include "worker/rank/crash.h"
 #include "worker/rank/environment.h"
 #include "worker/rank/processes.h"
 #include "worker/rank/stages.h"
@@ -56,6 +58,7 @@ void Session::serve(const Calls& calls, output::Committer& committer) {
     meters().enter(Stage::Fetch);
     committer.begin(meet_seconds);
     Fetched call = take_fetched(calls, turn);
+    if (rank_.spec.has_checkpoint) ask_supervisor(request::kRestore);
     load(call);
     if (turn.next) fetch_ahead(calls, turn);
     {
@@ -98,6 +101,7 @@ double Session::meet() {
   // A command makes its own context, and a GPU may allow only one.
   if (rank_.spec.is_command()) device_.reset();
   callee_->meet(device_.get(), record_);
+  if (!rank_.spec.is_command()) catch_crashes();
   rank_.link.pass({Barrier::Met});
   return stopwatch.lap();
 }

@@ -6,9 +6,11 @@
 #include <csignal>
 
 #include "common/api/uris.h"
+#include "common/base/text.h"
 #include "worker/coordinator/server.h"
 #include "worker/supervisor/operator_line.h"
 #include "worker/supervisor/pod_processes.h"
+#include "worker/supervisor/stacks_port.h"
 
 namespace rankrun::worker::supervisor {
 namespace {
@@ -26,13 +28,19 @@ class Attempt {
   Attempt(const JobContext& context, const Location& location)
       : job_(context), location_(location) {}
 
-  ~Attempt() { job_.zygote.on_exit = nullptr; }
+  ~Attempt() {
+    job_.zygote.on_exit = nullptr;
+    job_.on_quit = nullptr;
+  }
 
   Outcome run() {
     if (job_.listener) start_coordinator();
     join();
     const net::Ticker ticker(job_.loop, [this] { on_tick(); });
-    job_.loop.run_until([this] { return outcome_ || job_.shutdown != Shutdown::No; });
+    job_.loop.run_until([this] {
+      notice_quiet();
+      return outcome_ || job_.shutdown != Shutdown::No;
+    });
     if (!processes_) {
       start_.reset();
       if (has_joined_) send_lines();
@@ -40,8 +48,8 @@ class Attempt {
       return outcome_.value_or(Outcome{});
     }
 
-    processes_->expect_exits();
     if (!outcome_) shut_down();
+    processes_->expect_exits();
     const bool has_failed = outcome_->ending != Ending::Succeeded;
     if (has_failed) send_lines();
     end_ranks();
@@ -56,13 +64,20 @@ class Attempt {
     const Job& job = job_.setup.job;
     const int pods = pod_count(job.spec);
     line_.emplace(job_.loop, job_.client, pods);
-    server_.emplace(job_.loop, *job_.listener, coordinator::rules_of(job.spec, location_.oom_items),
+    server_.emplace(job_.loop, *job_.listener,
+                    coordinator::rules_of(job.spec, location_.oom_items, location_.attempt),
                     coordinator::Admission{pods, location_.attempt_key},
                     [this](Progress progress, std::function<void(Verdict)> on_answer) {
                       progress.caller = job_.caller;
                       progress.attempt = location_.attempt;
                       line_->advance(std::move(progress), std::move(on_answer));
                     });
+    if (job_.for_stacks) stacks_port_.emplace(job_.loop, *job_.for_stacks, server_->coordinator());
+    job_.on_quit = [this] {
+      server_->coordinator().ask_stacks([](const Stacks& stacks) {
+        say("the ranks' stacks:\n{}", in_full(stacks.all, kMostStacksBytes));
+      });
+    };
   }
 
   void join() {
@@ -122,6 +137,10 @@ class Attempt {
                       .failure = end.failure};
           if (!end.is_published) send_lines();
         },
+        [this](const Warn&) { warn(/*with_others=*/true); },
+        [this](const AskStacks& question) {
+          processes_ ? processes_->take(question) : client_->send(Stacks{question.survey});
+        },
         [this](const auto& order) { processes_.value().take(order); });
   }
 
@@ -137,22 +156,37 @@ class Attempt {
     };
   }
 
-  // The attempt may still succeed while the ranks take their time.
+  // The pod stays until the attempt has ended, so its grace period is that of all ranks. One that
+  // has staged may still succeed.
   void shut_down() {
     const Failure failure{.reason = Reason::PodLost,
                           .message = fmt::format("pod {} was told to stop", pod_.index),
                           .pod = pod_.name,
                           .node = pod_.node};
     client_->send(Leaving{failure});
-    signal_ranks(SIGTERM);
+    const auto alone = job_.loop.after(std::chrono::seconds(coordinator::kWarningTicks),
+                                       [this] { warn(/*with_others=*/false); });
     job_.loop.run_until([this] {
-      if (outcome_ && outcome_->ending != Ending::Succeeded) processes_->end_waits();
-      return processes_->have_exited() || job_.shutdown == Shutdown::Now ||
-             (outcome_ && outcome_->ending == Ending::Succeeded);
+      if (job_.shutdown == Shutdown::Now || (outcome_ && outcome_->ending == Ending::Succeeded))
+        return true;
+      notice_quiet();
+      if (!outcome_) return false;
+      warn(/*with_others=*/false);
+      processes_->end_waits();
+      return processes_->have_exited();
     });
     if (outcome_) return;
     client_->send(Failed{failure});
     outcome_ = {.ending = Ending::Failed, .failure = failure};
+  }
+
+  void warn(bool with_others) {
+    if (!std::exchange(is_warned_, true)) processes_.value().warn(with_others);
+  }
+
+  void notice_quiet() {
+    if (is_warned_ && processes_->is_quiet() && !std::exchange(is_quiet_, true))
+      client_->send(Quiet{});
   }
 
   void send_lines() {
@@ -211,14 +245,19 @@ class Attempt {
   const Location& location_;
   const SessionSpec spec_ = session_spec(job_.setup);
   const Pod& pod_ = spec_.pod;
-  const Workplace place_{job_.loop, job_.zygote, spec_, location_.attempt, job_.client_socket};
+  StackReader reader_{job_.loop};
+  const Workplace place_{job_.loop, job_.zygote,       reader_,
+                         spec_,     location_.attempt, job_.client_socket};
   std::optional<coordinator::Server> server_;
+  std::optional<StacksPort> stacks_port_;
   std::optional<OperatorLine> line_;
   std::optional<coordinator::Client> client_;
   net::EventLoop::Handle start_;
   std::optional<PodProcesses> processes_;
   std::optional<Outcome> outcome_;
   bool has_joined_ = false;
+  bool is_warned_ = false;
+  bool is_quiet_ = false;
   bool has_sent_lines_ = false;
   const ByteCounts earlier_bytes_ = bytes_of_pod();
   ByteCounts told_bytes_ = earlier_bytes_;

@@ -19,6 +19,11 @@ enum class Shutdown {
   Now,
 };
 
+// How long ranks get between SIGTERM and SIGKILL where no kubelet decides.
+inline std::chrono::seconds grace_period(const Spec& spec) {
+  return std::chrono::seconds(spec.checkpoint ? 30 : 10);
+}
+
 // What a supervisor keeps from one attempt of a job to the next.
 struct JobContext {
   net::EventLoop& loop;
@@ -31,6 +36,8 @@ struct JobContext {
   const Shutdown& shutdown;                      // It changes while the loop runs.
   const std::string& failure_file;
   int client_socket;
+  const std::optional<net::Listener>& for_stacks;  // As for StacksPort.
+  std::function<void()>& on_quit;                  // For SIGQUIT.
 };
 
 struct Outcome {

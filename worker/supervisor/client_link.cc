@@ -13,7 +13,7 @@
 namespace rankrun::worker::supervisor {
 
 ClientLink::ClientLink(net::EventLoop& loop, int socket,
-                       std::function<void(const FromClient&)> on_order)
+                       std::function<void(const FromPod&)> on_order)
     : socket_(socket),
       on_order_(std::move(on_order)),
       watch_(loop.watch(socket, [this] { receive(); })) {}
@@ -32,7 +32,10 @@ void ClientLink::tell(const ToClient& news) const {
       [&](const GroupEnded& ended) {
         packet = {{"ended", ended.group}, {"failure", ended.failure}};
       },
-      [&](const Output& output) { packet = {{"output", output.text}}; });
+      [&](const Output& output) { packet = {{"output", output.text}}; },
+      [&](const StacksText& stacks) {
+        packet = {{"stacks", stacks.survey}, {"text", stacks.text}};
+      });
   net::send_packet(socket_, json_text(packet));
 }
 
@@ -42,8 +45,13 @@ void ClientLink::receive() {
   const std::optional<std::string> packet = net::receive_packet(socket_, none);
   if (!packet) return watch_.reset();
   const Json order = Json::parse(*packet);
+  if (order.contains("stacks")) {
+    AskStacks question{order.at("stacks")};
+    if (order.contains("group")) question.group = order.at("group").get<int>();
+    return on_order_(question);
+  }
   const bool is_start = order.contains("start");
-  on_order_({order.at(is_start ? "start" : "stop").get<int>(), is_start});
+  on_order_(FromClient{order.at(is_start ? "start" : "stop").get<int>(), is_start});
 }
 
 }  // namespace rankrun::worker::supervisor

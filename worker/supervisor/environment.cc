@@ -102,7 +102,13 @@ Environment rank_environment(const Setup& setup) {
     // The image's scripts start the image's interpreter.
     python_path.insert(python_path.begin(), software.site_packages);
   }
-  if (!spec.command.empty()) python_path.push_back(library_folder() + "/python");
+  if (!spec.command.empty()) {
+    python_path.push_back(library_folder() + "/python");
+    // For `rankrun checkpoint` and `rankrun stopping`.
+    const std::string program = rankrun_program();
+    environment["PATH"] =
+        value_or(environment, "PATH", kDefaultPath) + ':' + program.substr(0, program.rfind('/'));
+  }
   python_path.push_back(library_folder() + "/python/site");
   std::erase(python_path, "");
   environment["PYTHONPATH"] = fmt::to_string(fmt::join(python_path, ":"));

@@ -106,4 +106,13 @@ std::unique_ptr<net::HttpServer> export_meters(const Setup& setup, const PodMete
                                            net::Routes{.get = {"/metrics", kRanksPath}}, respond);
 }
 
+std::unique_ptr<net::HttpServer> export_nothing(const std::string& address, int port) {
+  if (port == 0) return nullptr;
+  const auto respond = [](const net::Request&) {
+    return net::Response{200, "", net::kMetricsType};
+  };
+  return std::make_unique<net::HttpServer>(address, port, 1, 0, net::Routes{.get = {"/metrics"}},
+                                           respond);
+}
+
 }  // namespace rankrun::worker::supervisor

@@ -18,4 +18,7 @@ std::vector<RankView> view_ranks(const Setup& setup, const PodMeters& meters);
 std::unique_ptr<net::HttpServer> export_meters(const Setup& setup, const PodMeters& meters,
                                                int port);
 
+// For a pod that has no ranks yet, so that Prometheus does not take it to be down. Null for port 0.
+std::unique_ptr<net::HttpServer> export_nothing(const std::string& address, int port);
+
 }  // namespace rankrun::worker::supervisor

@@ -30,11 +30,11 @@ std::string without_styles(std::string text) {
 }  // namespace
 
 LogForwarder::LogForwarder(net::EventLoop& loop, Fd pipe, std::string_view label,
-                           Destination destination, std::string sign)
+                           Destination destination, Destination on_line)
     : loop_(loop),
       prefix_(fmt::format("[{}] ", label)),
       destination_(std::move(destination)),
-      sign_(std::move(sign)),
+      on_line_(std::move(on_line)),
       pipe_(
           loop, std::move(pipe), [this](std::string_view& bytes) { read(bytes); },
           [](const std::string&) {}) {}
@@ -75,7 +75,7 @@ void LogForwarder::end_line() {
   if (std::exchange(showings_, 0) > 0) drop_old_frames();
   timer_.reset();
   is_timer_set_ = false;
-  has_shown_sign_ |= !sign_.empty() && line_ == sign_;
+  if (on_line_) on_line_(line_);
   const std::string shown = std::exchange(shown_, {});
   if (shown.empty() || shown != line_) show(line_);
   drop_old_frames();

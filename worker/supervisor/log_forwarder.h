@@ -16,17 +16,15 @@ class LogForwarder {
  public:
   using Destination = std::function<void(const std::string& line)>;
 
-  // With no destination it is standard error. `sign` is a line to look out for.
+  // With no destination it is standard error. `on_line` sees each line that has ended.
   LogForwarder(net::EventLoop& loop, Fd pipe, std::string_view label, Destination destination = {},
-               std::string sign = "");
+               Destination on_line = {});
 
   // Forwards all that the process has written so far, a line that lacks its end too.
   void flush();
 
   // The last few lines, without their colours or a final newline.
   std::string last_lines() const;
-
-  bool has_shown_sign() const { return has_shown_sign_; }
 
  private:
   void read(std::string_view& bytes);
@@ -38,8 +36,7 @@ class LogForwarder {
   net::EventLoop& loop_;
   std::string prefix_;
   Destination destination_;
-  std::string sign_;
-  bool has_shown_sign_ = false;
+  Destination on_line_;
   std::string line_;  // Not yet ended.
   int showings_ = 0;  // Of that line.
   std::string shown_;

@@ -33,6 +33,17 @@ void OperatorLine::advance(Progress progress, std::function<void(Verdict)> on_an
   });
 }
 
+std::optional<Location> OperatorLine::await(LocateRequest request,
+                                            const std::function<bool()>& is_leaving) {
+  const auto answer = std::make_shared<std::optional<Location>>();
+  locate(std::move(request), [answer](const Location& location) { *answer = location; });
+  loop_.run_until([&] { return answer->has_value() || is_leaving(); });
+  if (is_leaving()) return std::nullopt;
+  if ((*answer)->verdict == Verdict::Proceed) return *answer;
+  say("stopping: {}", (*answer)->explanation);
+  return std::nullopt;
+}
+
 void OperatorLine::hurry() {
   const std::lock_guard lock(mutex_);
   is_hurried_ = true;

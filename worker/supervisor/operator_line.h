@@ -24,6 +24,9 @@ class OperatorLine {
   void locate(LocateRequest request, std::function<void(const Location&)> on_answer);
   void advance(Progress progress, std::function<void(Verdict)> on_answer);
 
+  // Runs the loop until locate() is answered. None if the pod is to end, of which it says why.
+  std::optional<Location> await(LocateRequest request, const std::function<bool()>& is_leaving);
+
   // The question that is under way is asked again at once, and then as if it were new.
   void hurry();
 

@@ -59,7 +59,7 @@ void PodProcesses::take(const ToGroup& message) {
 
 void PodProcesses::release() {
   is_published_ = true;
-  if (recorder_) recorder_->send(Proceed{});
+  if (recorder_) recorder_->send<ToRecorder>(Proceed{});
   for (auto& [group, session] : sessions_) session.take(Release{});
 }
 
@@ -105,6 +105,15 @@ void PodProcesses::note_items() const {
 void PodProcesses::on_exit(const RankExit& exit) {
   sessions_.at(exit.placement.group).on_exit(exit);
   notice_end(exit.placement.group);
+}
+
+void PodProcesses::warn(bool with_others) {
+  expects_exits_ = true;
+  for (auto& [group, session] : sessions_) session.warn(with_others);
+}
+
+bool PodProcesses::is_quiet() const {
+  return std::ranges::all_of(sessions_ | std::views::values, &Session::is_quiet);
 }
 
 void PodProcesses::expect_exits() {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "worker/supervisor/lookout.h"
 #include "worker/supervisor/rank_process.h"
 #include "worker/supervisor/session.h"
 
@@ -21,7 +22,8 @@ class PodProcesses {
 
   // From the coordinator.
   void take(const ToGroup& message);
-  void take(const ToRecorder& message) { recorder_.value().send(message); }
+  void take(const ToRecorder& message) { recorder_.value().send<ToRecorder>(message); }
+  void take(const AskStacks& question) { lookout_.take(question); }
   void take(const ToClient& news) { client_.value().tell(news); }
   void take(const Staging& staging) { others_staging_.push_back(staging); }
 
@@ -30,6 +32,8 @@ class PodProcesses {
 
   // These are as for a Session, and for all of them.
   void on_exit(const RankExit& exit);
+  void warn(bool with_others);
+  bool is_quiet() const;
   void expect_exits();
   void end_waits();
   bool have_exited() const;
@@ -52,6 +56,7 @@ class PodProcesses {
   std::map<int, Session> sessions_;                 // By group, as the next two are.
   std::map<int, net::EventLoop::Handle> stopping_;  // Each with its deadline.
   std::map<int, int> starts_;
+  Lookout lookout_{place_, sessions_, to_coordinator_};
   std::optional<Helper> recorder_;
   std::vector<Staging> others_staging_;
   bool expects_exits_ = false;

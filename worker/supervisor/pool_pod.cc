@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 #include "worker/rank/processes.h"
 #include "worker/supervisor/clearing.h"
+#include "worker/supervisor/exporter.h"
 #include "worker/supervisor/gateway.h"
 #include "worker/supervisor/operator_line.h"
 #include "worker/supervisor/packages.h"
@@ -25,7 +26,6 @@ using namespace std::chrono_literals;
 // A guest that the operator no longer lists mostly ends by itself. If not, its ranks get SIGTERM,
 // and then SIGKILL.
 constexpr auto kEndingTime = 2s;
-constexpr auto kGracePeriod = 10s;
 
 // The pause between questions is as in a job of this many pods, since a knock cuts it short.
 constexpr int kLeastPods = 200;
@@ -74,23 +74,11 @@ class PoolPod {
   }
 
   std::optional<Location> ask(LocateRequest request) {
-    const auto answer = std::make_shared<std::optional<Location>>();
-    line_.locate(std::move(request), [answer](const Location& location) { *answer = location; });
-    loop_.run_until([&] { return answer->has_value() || supervisor_.is_leaving(); });
-    if (supervisor_.is_leaving()) return std::nullopt;
-    if ((*answer)->verdict == Verdict::Proceed) return *answer;
-    say("stopping: {}", (*answer)->explanation);
-    return std::nullopt;
+    return line_.await(std::move(request), [this] { return supervisor_.is_leaving(); });
   }
 
-  // Meanwhile the pod has no metrics, and Prometheus must not take it to be down.
   std::optional<Location> await_guest(const std::string& last) {
-    std::optional<net::HttpServer> metrics;
-    if (options_.metrics_port != 0) {
-      metrics.emplace(
-          options_.address, options_.metrics_port, 1, 0, net::Routes{.get = {"/metrics"}},
-          [](const net::Request&) { return net::Response{200, "", net::kMetricsType}; });
-    }
+    const auto metrics = export_nothing(options_.address, options_.metrics_port);
     return ask({.caller = caller_, .last_guest = last});
   }
 
@@ -117,7 +105,8 @@ class PoolPod {
     watch_->locate({.caller = caller_of(guest), .is_watching = true}, [&](const Location&) {
       timer = loop_.after(guest.job.spec.client.empty() ? kEndingTime : 0s, [&] {
         supervisor_.stop_job(guest.job.spec.client.empty() ? Shutdown::Graceful : Shutdown::Now);
-        timer = loop_.after(kGracePeriod, [this] { supervisor_.stop_job(Shutdown::Now); });
+        timer = loop_.after(grace_period(guest.job.spec),
+                            [this] { supervisor_.stop_job(Shutdown::Now); });
       });
     });
 

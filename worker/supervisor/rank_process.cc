@@ -5,14 +5,19 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
+#include <csignal>
 #include <fstream>
 #include <string>
 #include <vector>
 
+#include "common/api/limits.h"
 #include "common/net/socket.h"
 #include "worker/device/nvml.h"
+#include "worker/protocol/requests.h"
 #include "worker/rank/environment.h"
 #include "worker/rank/processes.h"
+#include "worker/supervisor/echoes.h"
 
 namespace rankrun::worker::supervisor {
 namespace {
@@ -46,11 +51,26 @@ long oom_kills() {
   return 0;
 }
 
+bool handles_sigterm(pid_t process) {
+  std::ifstream status(fmt::format("/proc/{}/status", process));
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("SigCgt:"))
+      return (std::stoull(line.substr(7), nullptr, 16) >> (SIGTERM - 1) & 1) != 0;
+  }
+  return false;
+}
+
 }  // namespace
 
 RankProcess::RankProcess(const Workplace& place, const Placement& placement, Peers& peers,
                          const Fd& socket)
-    : spec_(place.spec), placement_(placement), peers_(peers), earlier_oom_kills_(oom_kills()) {
+    : place_(place),
+      spec_(place.spec),
+      placement_(placement),
+      peers_(peers),
+      socket_(place.loop, rank_folder(spec_.pod, placement),
+              [this](const Request& request) { on_request(request); }),
+      earlier_oom_kills_(oom_kills()) {
   auto [control, ranks_control] = net::socket_pair(SOCK_STREAM);
   auto [pmi, ranks_pmi] = net::socket_pair(SOCK_STREAM);
   auto [output, ranks_output] = make_pipe();
@@ -60,7 +80,7 @@ RankProcess::RankProcess(const Workplace& place, const Placement& placement, Pee
   LogForwarder::Destination to_client;
   if (spec_.has_client) to_client = [this](const std::string& line) { peers_.show(line); };
   output_.emplace(place.loop, std::move(output), fmt::format("{}rank {}", group, placement.rank),
-                  to_client, fmt::format("Component: {}", rank::kNoOpenMpi));
+                  to_client, [this](const std::string& line) { on_line(line); });
 
   // A request that cannot be served fails the rank. A closed socket alone says nothing: the exit
   // status that follows it does.
@@ -95,6 +115,7 @@ void RankProcess::on_message(const FromRank& message) {
         waits_ = true;
       },
       [this](const Staging& staging) { peers_.note(staging); },
+      [this](const Started& started) { pid_ = started.pid; },
       [this](const Gpu& gpu) { gpu_ = gpu; },
       [this](const Standing& standing) { peers_.tell(standing); },
       [this](const Accusation& accusation) {
@@ -108,6 +129,86 @@ void RankProcess::on_message(const FromRank& message) {
   if (waits_) peers_.on_idle();
 }
 
+void RankProcess::on_request(const Request& request) {
+  const std::string_view line = request.line;
+  if (line == request::kStopping) stopping_caller_ = request.caller;
+  if (line == request::kCheckpoint && spec_.has_checkpoint) {
+    if (checkpoint_called_) return request.refuse("this rank has called checkpoint() already");
+    checkpoint_called_ = Clock::now();
+  }
+  if (!line.starts_with(request::kCrash)) return peers_.serve(placement_.local_rank, request);
+
+  // Its other threads must not finish the work meanwhile.
+  if (request.caller != pid_) return request.answer();
+  ::kill(pid_, SIGSTOP);
+  Target target{.pid = pid_};
+  std::from_chars(line.begin() + request::kCrash.size(), line.end(), target.crashed_thread);
+  place_.reader.look({{target}, /*wants_stacks=*/true},
+                     [crashes = crashes_, rank = rank(), request](const auto& seen) {
+                       if (crashes->empty()) crashes->emplace_back(seen.at(0).stack).ranks = {rank};
+                       ::kill(request.caller, SIGCONT);
+                       request.answer();
+                     });
+}
+
+void RankProcess::on_line(const std::string& line) {
+  uses_open_mpi_ |= line.starts_with("Component: ") && line.ends_with(rank::kNoOpenMpi);
+  const Echo echo = echo_in(line);
+  if (echo == Echo::None || (echo == Echo::LostPeer && recent_echo() == Echo::Timeout)) return;
+  echo_ = echo;
+  echoed_ = Clock::now();
+}
+
+// PyTorch waits a minute between NCCL's timeout and its abort.
+Echo RankProcess::recent_echo() const {
+  return Clock::now() - echoed_ < std::chrono::minutes(2) ? echo_ : Echo::None;
+}
+
+void RankProcess::warn() const {
+  if (stopping_caller_ == 0)
+    return place_.zygote.order(Kill{SIGTERM, placement_.group, placement_.rank});
+  const bool is_ours = !has_exited_ && ::getpgid(stopping_caller_) == pid_;
+  if (is_ours && handles_sigterm(stopping_caller_)) ::kill(stopping_caller_, SIGTERM);
+}
+
+std::optional<Target> RankProcess::target() const {
+  if (pid_ == 0 || is_lost() || (waits_ && has_returned_)) return std::nullopt;
+  return Target{pid_, socket_.folder()};
+}
+
+Sighting RankProcess::as_known() const {
+  Sighting known{.wait = {.rank = rank()}, .stack = {.summary = "is starting"}};
+  if (is_lost() || has_failed_) {
+    known.stack = {.pose = Pose::Failed,
+                   .summary = has_failed_ && !peers_.expects_exits() ? "has failed" : "has ended"};
+  } else if (waits_) {
+    known.stack = {.pose = has_returned_ ? Pose::Returned : Pose::Waiting,
+                   .summary = "has returned"};
+  } else if (checkpoint_called_) {
+    known.stack.pose = Pose::Waiting;
+    known.wait.seconds =
+        std::chrono::floor<std::chrono::seconds>(Clock::now() - *checkpoint_called_).count();
+  } else if (recent_echo() != Echo::None && Clock::now() - echoed_ < std::chrono::seconds(70)) {
+    known.stack.pose = Pose::Failed;
+  }
+  return known;
+}
+
+// A command's Python has written its own.
+std::string RankProcess::crash_stack(const Failure& failure) const {
+  constexpr int kShellsSignals = 128;
+  if (failure.signal.empty() && failure.exit_code.value_or(0) <= kShellsSignals) return "";
+  if (!crashes_->empty()) return in_full(*crashes_, kMaxFailureStacksBytes);
+  std::ifstream file(socket_.folder() + "/crash");
+  Stack stack{.ranks = {rank()}};
+  for (std::string line; spec_.is_command() && stack.frames.size() < kMaxFailureStacksBytes &&
+                         std::getline(file, line);) {
+    if (line.starts_with("Fatal Python error: ")) stack = {.ranks = {rank()}, .summary = line};
+    if (line.starts_with("  File ")) stack.frames.push_back(line.substr(2));
+  }
+  return stack.frames.empty() ? "" : in_full({stack}, kMaxFailureStacksBytes);
+}
+
 // On the CPU a module finds MPI running.
 bool RankProcess::starts_own_mpi() const {
   return placement_.world_size > 1 && (spec_.is_command() || spec_.device != DeviceKind::Cpu);
@@ -119,6 +220,7 @@ void RankProcess::begin() {
 }
 
 void RankProcess::arrive(const Arrive& arrival) {
+  has_returned_ |= arrival.barrier == Barrier::Gather;
   if (arrival.barrier == Barrier::Gather && starts_own_mpi()) {
     mpi_.has_returned = true;
     if (!spec_.is_command()) mpi_.ends = mpi_.starts;  // The rank ends it later.
@@ -161,6 +263,7 @@ void RankProcess::release(const ToRank& message) {
     pmi_->send(std::string(kPmiBarrierOut));
   } else {
     waits_ = has_given_up_;
+    has_returned_ &= !std::holds_alternative<Turn>(message);
     control_->send(frame<ToRank>(message));
   }
 }
@@ -201,7 +304,7 @@ void RankProcess::fail(Failure failure) {
       failure.message = fmt::format("{} {}; {}", gpu_->uuid, *fault, failure.message);
     }
   }
-  if (output_->has_shown_sign()) {
+  if (uses_open_mpi_) {
     failure.reason = Reason::BadModule;
     failure.message =
         "the rank uses Open MPI, in which each rank would be a world of its own.\nRun it as a "
@@ -213,7 +316,12 @@ void RankProcess::fail(Failure failure) {
     failure.message += ". Its last output:\n" + last_lines;
   }
   failure.rank = placement_.rank;
-  peers_.fail(std::move(failure));
+  if (failure.stacks.empty() && failure.reason != Reason::Stall)
+    failure.stacks = crash_stack(failure);
+  const Echo told = recent_echo();
+  const Echo echo =
+      told == Echo::None ? echo_in(failure.message.substr(0, failure.message.find('\n'))) : told;
+  peers_.fail({std::move(failure), echo});
 }
 
 }  // namespace rankrun::worker::supervisor

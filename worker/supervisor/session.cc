@@ -4,22 +4,10 @@
 #include <iterator>
 #include <ranges>
 
+#include "worker/protocol/requests.h"
 #include "worker/rank/environment.h"
 
 namespace rankrun::worker::supervisor {
-
-void Helper::start(const Workplace& place, const Spawn& order, const Fd& socket,
-                   net::Connection::Reader reader, std::function<void(bool)> on_end) {
-  auto [ours, theirs] = net::socket_pair(SOCK_STREAM);
-  link_.emplace(place.loop, std::move(ours), std::move(reader),
-                [this, tell = std::move(on_end)](const std::string& /*why*/) {
-                  has_exited_ = true;
-                  tell(has_finished_);
-                });
-  std::vector descriptors{theirs.get()};
-  if (socket) descriptors.push_back(socket.get());
-  place.zygote.order(order, descriptors);
-}
 
 Session::Session(const Workplace& place, int group, int earlier, Sender to_coordinator,
                  const std::function<void(bool)>& on_uploader_end, const ClientLink* client)
@@ -48,6 +36,7 @@ Session::Session(const Workplace& place, int group, int earlier, Sender to_coord
     ranks_.emplace_back(place, placement, static_cast<RankProcess::Peers&>(*this),
                         to_client ? to_client : to_uploaders_[index]);
   }
+  if (spec_.has_checkpoint) saver_.emplace(place, [this](const GroupNews& news) { tell(news); });
 }
 
 Session::~Session() { remove_mpich_memory(store_name_); }
@@ -81,6 +70,33 @@ void Session::take(const Accusation& accusation) {
   process_of(accusation.failure.rank.value()).fail(accusation.failure);
 }
 
+void Session::take(const TakeCheckpoint& order) {
+  std::ranges::for_each(ranks_, &RankProcess::end_checkpoint_wait);
+  saver_.value().take(order);
+}
+
+void Session::serve(int local_rank, const Request& request) {
+  if (request.line == request::kStopping) return stop_calls_.take(local_rank, request);
+  if (!saver_) return request.refuse("the job has no spec.checkpoint");
+  if (request.line == request::kRestore) return saver_->restore(request);
+  if (request.line != request::kCheckpoint) return request.refuse("there is no such request");
+  saver_->commit(request);
+  tell(CheckpointCall{ranks_.at(local_rank).rank()});
+}
+
+void Session::warn(bool with_others) {
+  expect_exits();
+  const int64_t calls = stop_calls_.warn();
+  with_others ? tell(StoppingCalls{calls}) : stop_calls_.settle(calls);
+  std::ranges::for_each(ranks_, &RankProcess::warn);
+}
+
+// With items, the uploaders end once their ranks have.
+bool Session::is_quiet() const {
+  if (spec_.has_items) return has_ended();
+  return std::ranges::all_of(ranks_, &RankProcess::is_resting) && !(saver_ && saver_->is_saving());
+}
+
 void Session::on_exit(const RankExit& exit) {
   ranks_.at(exit.placement.local_rank).on_exit(exit);
   on_idle();
@@ -95,14 +111,18 @@ void Session::expect_exits() {
 }
 
 void Session::end_waits() {
+  stop_calls_.settle(0);
+  if (saver_) saver_->give_up();
   if (!std::exchange(ends_waits_, true)) on_idle();
 }
 
 // In a pod that is told to stop, no rank waits for one that is gone, or for another call.
 void Session::on_idle() {
   if (!expects_exits_) return;
-  ends_waits_ |=
-      (barrier_ == Barrier::Next && !item_) || std::ranges::any_of(ranks_, &RankProcess::is_lost);
+  const auto lost = std::ranges::find_if(ranks_, &RankProcess::is_lost);
+  if (saver_ && lost != ranks_.end()) tell(CheckpointCall{lost->rank(), /*is_gone=*/true});
+  ends_waits_ |= (barrier_ == Barrier::Next && !item_) || lost != ranks_.end() ||
+                 (spec_.has_items && std::ranges::all_of(ranks_, &RankProcess::is_resting));
   if (ends_waits_) std::ranges::for_each(ranks_, &RankProcess::end_wait);
 }
 
@@ -122,6 +142,7 @@ LastLines Session::last_lines() {
 
 void Session::add_staging(std::vector<Staging>& all) {
   all.insert(all.end(), staging_.begin(), staging_.end());
+  if (saver_) std::ranges::copy(saver_->staging() | std::views::values, std::back_inserter(all));
   for (Helper& uploader : uploaders_) {
     std::ranges::copy(uploader.staging() | std::views::values, std::back_inserter(all));
   }
@@ -140,7 +161,13 @@ std::optional<std::string> Session::get(const std::string& key) const {
 void Session::arrive(int local_rank, const Arrive& arrival) {
   barrier_ = arrival.barrier;
   if (barrier_ == Barrier::Next) item_.reset();
-  if (const auto all = gathering_.arrive(local_rank, arrival)) tell(*all);
+  const bool ends_saving = saver_ && !is_saver_done_ && barrier_ == Barrier::Gather;
+  if (ends_saving) tell(CheckpointCall{ranks_.at(local_rank).rank(), /*is_gone=*/true});
+  const std::optional<Arrive> all = gathering_.arrive(local_rank, arrival);
+  if (!all) return;
+  if (!ends_saving) return tell(*all);
+  is_saver_done_ = true;
+  saver_->finish([this, all] { tell(*all); });
 }
 
 void Session::note(const Staging& staging) {
@@ -148,10 +175,10 @@ void Session::note(const Staging& staging) {
   to_coordinator_(staging);
 }
 
-void Session::fail(Failure failure) {
-  failure.pod = spec_.pod.name;
-  failure.node = spec_.pod.node;
-  tell(Failed{std::move(failure)});
+void Session::fail(Failed failed) {
+  failed.failure.pod = spec_.pod.name;
+  failed.failure.node = spec_.pod.node;
+  tell(failed);
 }
 
 }  // namespace rankrun::worker::supervisor

@@ -10,48 +10,15 @@
 
 #include "worker/protocol/link.h"
 #include "worker/supervisor/client_link.h"
+#include "worker/supervisor/helper.h"
 #include "worker/supervisor/pmix.h"
 #include "worker/supervisor/rank_process.h"
+#include "worker/supervisor/saver_link.h"
+#include "worker/supervisor/stop_calls.h"
 
 namespace rankrun::worker::supervisor {
 
 using Sender = std::function<void(const FromPod&)>;
-
-// The supervisor's end of an uploader or the recorder.
-class Helper {
- public:
-  // Has the zygote start it, with `socket` if there is one. `on_end` learns whether it had
-  // finished, and may destroy this.
-  template <typename News>
-  Helper(const Workplace& place, const Spawn& order, const Fd& socket,
-         std::function<void(const News&)> on_news, std::function<void(bool has_finished)> on_end) {
-    const auto take = [this, on_news = std::move(on_news)](const FromHelper<News>& message) {
-      match(
-          message, [this](const Staging& staging) { staging_[staging.uri] = staging; },
-          [this](const Finished&) {
-            staging_.clear();
-            has_finished_ = true;
-          },
-          on_news);
-    };
-    start(place, order, socket, read_messages<FromHelper<News>>(take), std::move(on_end));
-  }
-
-  void send(const ToRecorder& message) { link_->send(frame<ToRecorder>(message)); }
-  bool has_exited() const { return has_exited_; }
-
-  // What it may not have published, by URI.
-  std::map<std::string, Staging>& staging() { return staging_; }
-
- private:
-  void start(const Workplace& place, const Spawn& order, const Fd& socket,
-             net::Connection::Reader reader, std::function<void(bool)> on_end);
-
-  std::optional<net::Connection> link_;
-  std::map<std::string, Staging> staging_;
-  bool has_finished_ = false;
-  bool has_exited_ = false;
-};
 
 // The processes of one session in one pod: a group's ranks, and with items an uploader for each. It
 // speaks for all of them to the coordinator, and answers their reads from a copy of the store, so
@@ -69,6 +36,18 @@ class Session final : private RankProcess::Peers, private PmixGroup::Host {
   void take(const Release& release);
   void take(const Turn& turn);
   void take(const Accusation& accusation);
+  void take(const StoppingCalls& calls) { stop_calls_.settle(calls.count); }
+  void take(const TakeCheckpoint& order);
+  void take(const Shares& shares) { saver_.value().take(shares); }
+  void take(const Decision& decision) { saver_.value().take(decision); }
+
+  // Tells the ranks to stop. Unless `with_others`, no other pod's are told.
+  void warn(bool with_others);
+
+  // As for the message of that name.
+  bool is_quiet() const;
+
+  const std::deque<RankProcess>& ranks() const { return ranks_; }
 
   void on_exit(const RankExit& exit);
 
@@ -97,7 +76,8 @@ class Session final : private RankProcess::Peers, private PmixGroup::Host {
   void note(const Staging& staging) override;
   void show(const std::string& line) override { to_coordinator_(Output{line}); }
   bool expects_exits() const override { return expects_exits_; }
-  void fail(Failure failure) override;
+  void fail(Failed failed) override;
+  void serve(int local_rank, const Request& request) override;
   void on_idle() override;
 
   void on_init(int rank) override { process_of(rank).begin(); }
@@ -120,6 +100,9 @@ class Session final : private RankProcess::Peers, private PmixGroup::Host {
   std::deque<Helper> uploaders_;
   std::vector<Fd> to_uploaders_;  // The ranks' ends.
   std::deque<RankProcess> ranks_;
+  StopCalls stop_calls_{range_.count};
+  std::optional<SaverLink> saver_;
+  bool is_saver_done_ = false;
   std::optional<PmixGroup> pmix_;  // For a command on several ranks.
   std::vector<Staging> staging_;   // The ranks' own.
   std::optional<int> item_;

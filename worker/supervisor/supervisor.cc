@@ -22,6 +22,7 @@
 #include "worker/supervisor/packages.h"
 #include "worker/supervisor/pmix.h"
 #include "worker/supervisor/pool_pod.h"
+#include "worker/supervisor/spare.h"
 
 namespace rankrun::worker::supervisor {
 namespace {
@@ -72,6 +73,7 @@ class Supervisor::JobRun {
     // The operator could not know where relative paths start.
     check_collisions(setup_.job, setup_.pod.base_folder);
     listener_ = net::listen_on(options_.address);
+    if (!setup.pod.single_machine) listen_for_stacks();
   }
 
   Outcome run() {
@@ -88,7 +90,9 @@ class Supervisor::JobRun {
                              listener_,
                              shutdown_,
                              options_.failure_file,
-                             assignment_.client_socket};
+                             assignment_.client_socket,
+                             for_stacks_,
+                             supervisor_.on_quit_};
     Outcome outcome;
     while (const std::optional<Location> location = locate()) {
       if (location->attempt == ended_attempt_) {
@@ -129,6 +133,12 @@ class Supervisor::JobRun {
     note(fmt::format("this pod serves no metrics: {}", error.what()));
   }
 
+  void listen_for_stacks() try {
+    for_stacks_ = net::listen_on("127.0.0.1", listener_->port);
+  } catch (const Error& error) {
+    note(fmt::format("this pod serves no stacks: {}", error.what()));
+  }
+
   void start_zygote() {
     std::unique_ptr<ZygoteProcess>* warm = assignment_.zygote;
     zygote_ = warm != nullptr && *warm && (*warm)->fits(setup_)
@@ -148,7 +158,7 @@ class Supervisor::JobRun {
     if (!answer) return false;
     setup_.pod.software.image = answer->image;
     const auto is_stopped = [this] { return shutdown_ != Shutdown::No; };
-    if (has_requirements(setup_.job.spec) &&
+    if (has_requirements(setup_.job.spec) && setup_.pod.software.environment.empty() &&
         !install_requirements(loop_, setup_, answer->packages, is_stopped)) {
       return false;
     }
@@ -232,6 +242,7 @@ class Supervisor::JobRun {
   std::unique_ptr<ZygoteProcess> zygote_;
   OperatorLine line_;
   std::optional<net::Listener> listener_;
+  std::optional<net::Listener> for_stacks_;
   std::optional<Location> dismissal_;
   LastLines last_lines_;  // Of the last attempt that it took part in.
   bool has_lost_pod_0_ = false;
@@ -241,7 +252,8 @@ class Supervisor::JobRun {
 
 Supervisor::Supervisor(PodOptions options)
     : options_(std::move(options)),
-      signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) { on_signal(signal); }) {
+      signals_(loop_, {SIGTERM, SIGINT, SIGHUP, SIGQUIT},
+               [this](int signal) { on_signal(signal); }) {
   // Keeps the token, which is in this process's environment, from ranks of the same user.
   ::prctl(PR_SET_DUMPABLE, 0);
   for (const auto& [name, value] : kPmixSettings) ::setenv(name.c_str(), value.c_str(), 1);
@@ -295,6 +307,7 @@ void Supervisor::stop_job(Shutdown urgency) {
 }
 
 void Supervisor::on_signal(int signal) {
+  if (signal == SIGQUIT) return on_quit_ ? on_quit_() : void();
   is_orphan_ |= signal == SIGHUP;
   is_leaving_ = true;
   shutdown_ = signal == SIGHUP || shutdown_ != Shutdown::No ? Shutdown::Now : Shutdown::Graceful;
@@ -313,6 +326,9 @@ bool supervise(const PodOptions& options, const std::string& job_file, Assignmen
       !digest.empty() && options.launcher == 0) {
     for_clients = net::listen_on("127.0.0.1", kClientPort);
     gateway.emplace(*for_clients, assignment.token, digest, nullptr);
+  }
+  if (assignment.pod_index >= pod_count(assignment.job.spec)) {
+    return stand_by(supervisor, options, std::move(assignment));
   }
   return supervisor.serve(assignment).has_succeeded();
 } catch (...) {

@@ -27,7 +27,8 @@ struct Assignment {
   std::string work_folder;  // No other job has used it. In a local run it is made and removed.
   int client_socket = -1;   // For a client's job, as in client_link.h.
 
-  // For a pool's guest: the pool's packages, and a zygote that the job takes if it fits.
+  // For a pool's guest or a spare: the packages that are installed, and a zygote that the job takes
+  // if it fits.
   Software software;
   std::unique_ptr<ZygoteProcess>* zygote = nullptr;
 };
@@ -35,6 +36,7 @@ struct Assignment {
 Pod pod_for(const PodOptions& options, const Assignment& assignment);
 
 // A pod's main process. SIGTERM is passed on to the ranks; a second one, or SIGHUP, kills them.
+// In pod 0, SIGQUIT prints the stacks of all.
 class Supervisor {
  public:
   // Make it before any thread.
@@ -60,6 +62,7 @@ class Supervisor {
   Shutdown shutdown_ = Shutdown::No;
   bool is_leaving_ = false;  // A signal has come.
   bool is_orphan_ = false;   // Its launcher is gone.
+  std::function<void()> on_quit_;
   net::Signals signals_;
 };
 

@@ -1,3 +1,4 @@
 rankrun_library(zygote
   SOURCES zygote.cc
-  PUBLIC rankrun_rank)
+  PUBLIC rankrun_rank
+  PRIVATE rankrun_checkpoint)

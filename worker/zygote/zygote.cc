@@ -12,9 +12,12 @@
 #include <map>
 
 #include "common/base/meters.h"
+#include "worker/checkpoint/saver.h"
 #include "worker/collective/connect.h"
 #include "worker/output/fingerprints.h"
 #include "worker/output/helpers.h"
+#include "worker/protocol/requests.h"
+#include "worker/rank/crash.h"
 #include "worker/rank/processes.h"
 #include "worker/rank/session.h"
 
@@ -42,6 +45,7 @@ void preload(const Setup& setup, runtime::Runtime& runtime) try {
     storage::preload({uri, setup.pod.base_folder});
   };
   preload_scheme(spec.module);
+  if (spec.checkpoint) preload_scheme(spec.checkpoint->uri);
   for (const auto* uris : {&spec.inputs, &spec.outputs}) {
     if (!uris->empty()) preload_scheme(uris->front());
   }
@@ -60,6 +64,7 @@ void run_rank(const Setup& setup, const Placement& placement, runtime::Runtime& 
   static rank::Session* session = nullptr;
   static output::Committer* committer = nullptr;
   try {
+    link->send(Started{::getpid()});
     session = new rank::Session(*spec, placement, runtime, *link, pmi_fd);
     if (spec->has_client) return session->serve(uploader_or_client);
     committer =
@@ -99,6 +104,7 @@ class Zygote {
         meters_(std::move(adopted.at(1)), ranks_.count),
         channel_(std::move(channel)) {
     rank::adopt_orphans();  // A rank keeps its own while it lives.
+    ::setenv(kSupervisorVariable, std::to_string(::getppid()).c_str(), 1);
     ::sigemptyset(&child_signal_);
     ::sigaddset(&child_signal_, SIGCHLD);
     ::sigprocmask(SIG_BLOCK, &child_signal_, nullptr);
@@ -151,7 +157,7 @@ class Zygote {
     channel_ = Fd();
     child_events_ = Fd();
     if (order.role != Role::Cleanup) use_meters(meters_of(order));
-    if (order.role == Role::Uploader || order.role == Role::Recorder) {
+    if (order.role != Role::Rank && order.role != Role::Cleanup) {
       // A pod's SIGTERM is for the ranks: what they have finished is still delivered and recorded.
       std::signal(SIGTERM, SIG_IGN);
       std::signal(SIGPIPE, SIG_IGN);
@@ -165,6 +171,7 @@ class Zygote {
         std::setvbuf(stdout, nullptr, _IOLBF, 0);
         descriptors[2] = Fd();
         rank::adopt_orphans();
+        rank::allow_reading();
         run_rank(setup_, order.placement, runtime_, std::move(link), descriptors[1].get(),
                  std::move(descriptors[3]));
         break;
@@ -173,6 +180,9 @@ class Zygote {
         break;
       case Role::Recorder:
         output::run_recorder(setup_, order.placement.attempt, std::move(link));
+        break;
+      case Role::Saver:
+        checkpoint::run_saver(setup_, order.placement.attempt, std::move(link));
         break;
       case Role::Cleanup:
         output::run_cleanup(setup_.job.uid, order.placement.attempt, std::move(link));
@@ -185,9 +195,9 @@ class Zygote {
   void kill(const Kill& order) const {
     for (const auto& [pid, child] : children_) {
       const auto& [role, placement] = child.order;
-      if (!order.group || (role == Role::Rank && placement.group == order.group)) {
-        ::kill(-pid, order.signal);
-      }
+      const bool is_meant = role == Role::Rank && placement.group == order.group &&
+                            placement.rank == order.rank.value_or(placement.rank);
+      if (!order.group || is_meant) ::kill(-pid, order.signal);
     }
   }
 
@@ -257,7 +267,7 @@ int run_zygote(runtime::Runtime& runtime) {
   while (const auto packet = net::receive_packet(channel.get(), descriptors)) {
     const auto order = decode<ToZygote>(*packet);
     if (const auto* warm = std::get_if<Warm>(&order)) {
-      runtime.preload(kForClients, warm->device);
+      runtime.preload(warm->runtime.empty() ? kForClients : warm->runtime, warm->device);
       continue;
     }
     Zygote zygote(runtime, std::move(channel), std::exchange(descriptors, {}));

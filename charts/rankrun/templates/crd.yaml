@@ -94,6 +94,24 @@ spec:
                 - rule: "!has(self.holds) || !has(self.pool)"
                   fieldPath: .holds
                   message: cannot be used with pool
+                - rule: "!has(self.checkpoint) || !has(self.items)"
+                  fieldPath: .checkpoint
+                  message: cannot be used with items
+                - rule: "!has(self.checkpoint) || !has(self.client)"
+                  fieldPath: .checkpoint
+                  message: cannot be used with client
+                - rule: "!has(self.checkpoint) || !has(self.holds)"
+                  fieldPath: .checkpoint
+                  message: cannot be used with holds
+                - rule: "!has(self.spares) || !has(self.pool)"
+                  fieldPath: .spares
+                  message: cannot be used with pool
+                - rule: "!has(self.spares) || !has(self.holds)"
+                  fieldPath: .spares
+                  message: cannot be used with holds
+                - rule: "!has(self.spares) || !has(self.scheduling) || !has(self.scheduling.scheduler)"
+                  fieldPath: .spares
+                  message: cannot be used with a gang scheduler
                 - rule: "!has(self.client) || has(self.pool)"
                   fieldPath: .client
                   message: needs a pool
@@ -322,6 +340,16 @@ spec:
                     (!has(self.stallTimeoutSeconds) ||
                     self.stallTimeoutSeconds == oldSelf.stallTimeoutSeconds)
                   fieldPath: .stallTimeoutSeconds
+                  message: is immutable
+                - rule: >-
+                    has(self.checkpoint) == has(oldSelf.checkpoint) &&
+                    (!has(self.checkpoint) || self.checkpoint == oldSelf.checkpoint)
+                  fieldPath: .checkpoint
+                  message: is immutable
+                - rule: >-
+                    has(self.spares) == has(oldSelf.spares) &&
+                    (!has(self.spares) || self.spares == oldSelf.spares)
+                  fieldPath: .spares
                   message: is immutable
                 - rule: self.device == oldSelf.device
                   fieldPath: .device
@@ -853,11 +881,38 @@ spec:
                   maximum: 2147483647
                 stallTimeoutSeconds:
                   description: >-
-                    Fails the attempt when one of rankrun's collectives waits this long for a rank,
-                    or runs this long once all have reached it. Without it, an Event tells after 300 s.
+                    Fails the attempt when a rank waits this long in a collective: rankrun's,
+                    PyTorch's, JAX's or MPI's. Without it, an Event tells after 300 s.
                   type: integer
                   minimum: 1
                   maximum: 2147483647
+                checkpoint:
+                  description: >-
+                    Gives the ranks the folder $RANKRUN_CHECKPOINT, which rankrun.checkpoint() commits
+                    and with which each attempt starts.
+                  type: object
+                  required: [uri]
+                  properties:
+                    uri:
+                      description: A folder on S3 or on a volume that all pods share. It ends in /.
+                      type: string
+                      minLength: 1
+                      maxLength: 4096
+                    keep:
+                      description: How many of the newest checkpoints stay.
+                      type: integer
+                      default: 2
+                      minimum: 1
+                      maximum: 1000
+                    resume:
+                      description: Whether to go on from another job's checkpoints there.
+                      type: boolean
+                      default: false
+                spares:
+                  description: More pods, which are kept warm to take the place of a lost one.
+                  type: integer
+                  minimum: 0
+                  maximum: 256
                 ttlSecondsAfterFinished:
                   description: Seconds after its end at which the job is deleted. Outputs stay.
                   type: integer
@@ -865,9 +920,9 @@ spec:
                   maximum: 2147483647
                 suspend:
                   description: >-
-                    While true, the job has no pods. Resuming runs it from the beginning, or
-                    runs the items that are left. A job that is already publishing its outputs
-                    finishes instead.
+                    While true, the job has no pods. Resuming runs it from its last checkpoint or
+                    its beginning, or runs the items that are left. A job that is already
+                    publishing its outputs finishes instead.
                   type: boolean
                   default: false
                 scheduling:
@@ -1017,6 +1072,54 @@ spec:
                     node: {description: That pod's node., type: string, maxLength: 253}
                     exitCode: {description: The code that the process exited with., type: integer}
                     signal: {description: The signal that ended it., type: string, maxLength: 253}
+                    stacks: {description: Where the ranks were., type: string, maxLength: 8192}
+                checkpoint:
+                  description: The last checkpoint that was stored whole, or restored.
+                  type: object
+                  properties:
+                    number: {description: Its number at the URI., type: integer, format: int64}
+                    bytes: {description: The size of its files., type: integer, format: int64}
+                    time:
+                      description: When it was committed.
+                      type: string
+                      format: date-time
+                      maxLength: 64
+                    restoredBy: {description: The last attempt that started from it., type: integer}
+                goodput:
+                  description: The job's time since its ranks first met, less its suspensions.
+                  type: object
+                  properties:
+                    ratio: {description: The share that was not lost., type: number}
+                    keptSeconds: {description: Of work that is saved or done., type: number}
+                    lostSeconds: {description: Of restarts and the work they undid., type: number}
+                    countedTime:
+                      description: What has passed since then is in neither yet.
+                      type: string
+                      format: date-time
+                      maxLength: 64
+                lostNodes:
+                  description: The nodes on which pods were lost. After two losses, new pods avoid one.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 1024
+                  items:
+                    type: object
+                    properties:
+                      name: {description: The node's name., type: string, maxLength: 253}
+                      losses: {description: How often pods were lost there., type: integer}
+                spares:
+                  description: The spare pods that wait, or that have taken another's place.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  maxItems: 4352
+                  items:
+                    type: object
+                    properties:
+                      index: {description: The index in its name and label., type: integer}
+                      replaces: {description: The index of the place it has taken., type: integer}
+                sparesMade:
+                  description: How many spares the job has had.
+                  type: integer
                 failures:
                   description: The failures so far that count against backoffLimit.
                   type: integer

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "worker/coordinator/coordinator.h"
+#include "worker/coordinator/hangs.h"
 
 namespace rankrun::worker::coordinator {
 namespace {
@@ -143,11 +144,52 @@ TEST_F(CoordinatorTest, AFunctionsErrorMayBeTheEchoOfACrash) {
 }
 
 TEST_F(CoordinatorTest, APodThatIsToldToStopExplainsWhatFollows) {
+  all_arrive(Barrier::Met);
   coordinator.on_message(1, Leaving{{Reason::PodLost}});
-  EXPECT_TRUE(told.empty());
+  EXPECT_EQ(told.size(), 1);
   rank_fails(0, Reason::CollectiveError);
-  EXPECT_EQ(told.at(0).failure->reason, Reason::PodLost);
-  EXPECT_EQ(told[0].absent_pods, std::vector{1});
+  EXPECT_EQ(told.at(1).failure->reason, Reason::PodLost);
+  EXPECT_EQ(told[1].absent_pods, std::vector{1});
+}
+
+TEST_F(CoordinatorTest, AWarnedAttemptStagesNothingAndEndsWhenAllAreQuiet) {
+  all_arrive(Barrier::Met);
+  coordinator.on_message(1, Leaving{{Reason::PodLost}});
+  EXPECT_EQ(sent[0].back(), bytes_of(Warn{}));
+  coordinator.on_verdict(Milestone::Met, Verdict::Stop);
+  all_arrive(Barrier::Commit);
+  coordinator.on_message(1, Quiet{});
+  EXPECT_EQ(sent[0].back(), bytes_of(Warn{}));
+  coordinator.on_message(0, Quiet{});
+  EXPECT_EQ(told.at(1).milestone, Milestone::Failed);
+}
+
+TEST_F(CoordinatorTest, AnAttemptThatHasStagedIsNotWarned) {
+  all_arrive(Barrier::Met);
+  all_arrive(Barrier::Commit);
+  coordinator.on_message(1, Leaving{{Reason::PodLost}});
+  coordinator.on_verdict(Milestone::Staged, Verdict::Proceed);
+  EXPECT_EQ(sent[0], Messages(2, to_group(Release{})));
+}
+
+TEST_F(CoordinatorTest, AStallWaitsForStacksButNotForASilentPod) {
+  all_arrive(Barrier::Met);
+  rank_fails(0, Reason::Stall);
+  coordinator.on_message(0, Stacks{1, {{.ranks = {0, 1}, .summary = "here"}}});
+  for (int tick = 0; tick <= Surveys::kPatienceTicks; ++tick) {
+    EXPECT_EQ(told.size(), 1);
+    coordinator.on_tick(false);
+  }
+  EXPECT_EQ(told.at(1).failure->stacks,
+            "rank 2: unknown (the pod does not answer)\nranks 0, 1: here");
+}
+
+TEST(Hangs, ACallThatAllHaveQueuedMayOnlyBeBehindAKernel) {
+  Stacks stacks{.all = {{{0, 1}, Pose::Waiting}}, .waits = {{0, 9, "call 1"}, {1, 9, "call 1"}}};
+  EXPECT_FALSE(hang_in(stacks, 5));
+  stacks.waits[1].gpu_call = "call 2";
+  EXPECT_TRUE(hang_in(stacks, 5));
+  EXPECT_FALSE(hang_in(stacks, 10));
 }
 
 TEST_F(CoordinatorTest, OnlyThePodWithoutAHeartbeatIsLost) {

@@ -78,6 +78,9 @@ class ItemSimulation final : private Effects, private Dispatcher::Owner {
   void wait_for_cause(int /*group*/, std::chrono::milliseconds /*time*/) override {}
   void on_met() override { require(!std::exchange(recorder_asks_, true), "the ranks meet once"); }
   void on_staged() override {}
+  void survey(int /*group*/, Surveys::OnDone /*on_done*/) override {
+    require(false, "no rank hangs");
+  }
   void on_published(const Summary& /*summary*/) override {}
   void on_failure(const Blame& blame) override { failure = blame; }
 

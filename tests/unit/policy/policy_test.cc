@@ -4,10 +4,12 @@
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
+#include <nlohmann/json.hpp>
 
 #include "common/api/limits.h"
 #include "common/api/worker.h"
 #include "common/policy/deadlines.h"
+#include "common/policy/goodput.h"
 #include "common/policy/lifecycle.h"
 #include "common/policy/restarts.h"
 #include "common/policy/workers.h"
@@ -95,14 +97,14 @@ TEST(Suspend, EndsTheAttemptAndStopsTheClock) {
   locate(status, {}, {pod(0), "old:1"}, "key", at(0));
   follow_spec(status, spec, at(5));
   EXPECT_EQ(enforce_deadlines(status, spec, at(50)), std::nullopt);
-  EXPECT_EQ(locate(status, {}, {pod(1)}, "key", at(0)).verdict, Verdict::Stop);
+  EXPECT_EQ(locate(status, {.ranks = 2}, {pod(1)}, "key", at(0)).verdict, Verdict::Stop);
 
   spec.suspend = false;
   follow_spec(status, spec, at(100));
   EXPECT_EQ(status.attempt, 2);
   EXPECT_EQ(status.pod_generation, 1);
   EXPECT_EQ(enforce_deadlines(status, spec, at(100)), at(110));
-  EXPECT_EQ(locate(status, {}, {pod(1)}, "key", at(0)).verdict, Verdict::Wait);
+  EXPECT_EQ(locate(status, {.ranks = 2}, {pod(1)}, "key", at(0)).verdict, Verdict::Wait);
 }
 
 TEST(Deadlines, TheStartCountsFromSchedulingAndSaysWhatWasAwaited) {
@@ -146,11 +148,52 @@ TEST(Deadlines, TheTtlCountsFromEitherEnd) {
   EXPECT_EQ(expiry_time(status, {}), std::nullopt);
 }
 
+void save(Status& status, int attempt, int64_t number, double seconds, int second) {
+  const Progress progress{.caller = pod(0),
+                          .attempt = attempt,
+                          .milestone = Milestone::Checkpoint,
+                          .checkpoint = StoredCheckpoint{number},
+                          .saved_seconds = seconds};
+  EXPECT_EQ(advance(status, {}, progress, at(second)), Verdict::Proceed);
+}
+
+TEST(Goodput, WhatNoCheckpointHasIsLostWithTheRestart) {
+  Status status = started();
+  meet(status, at(100));
+  for (int times = 0; times < 2; ++times) save(status, 1, 1, 60, 165);
+  EXPECT_EQ(goodput_at(status, at(170)), 1);
+  end_attempt(status, {}, {Reason::Signal}, at(170));
+  meet(status, at(180));
+  EXPECT_EQ(status.goodput->lost_seconds, 20);
+  succeed(status, {}, "", at(200));
+  EXPECT_EQ(status.goodput->ratio(), 0.8);
+  EXPECT_EQ(Json(status).get<Status>(), status);
+}
+
+TEST(Goodput, ASuspensionDoesNotCountAndItsCheckpointDoes) {
+  Status status = started();
+  meet(status, at(0));
+  follow_spec(status, {.suspend = true}, at(50));
+  save(status, 1, 1, 49, 55);
+  follow_spec(status, {}, at(1000));
+  meet(status, at(1010));
+  EXPECT_EQ(status.checkpoint->number, 1);
+  EXPECT_EQ(goodput_at(status, at(1060)), 0.99);
+}
+
+TEST(Goodput, ItemsLoseOnlyTheRestart) {
+  Status status = started();
+  status.items.emplace();
+  meet(status, at(0));
+  end_attempt(status, {}, {Reason::Signal}, at(90));
+  EXPECT_EQ(goodput_at(status, at(100)), 0.9);
+}
+
 TEST(Locate, OnlyPodZeroNamesTheCoordinatorAndLearnsTheKey) {
   Status status = started();
-  EXPECT_EQ(locate(status, {}, {pod(1), "other:1"}, "key", at(0)).verdict, Verdict::Wait);
+  EXPECT_EQ(locate(status, {.ranks = 2}, {pod(1), "other:1"}, "key", at(0)).verdict, Verdict::Wait);
   const Location first = locate(status, {}, {pod(0), "first:1"}, "key", at(0));
-  const Location second = locate(status, {}, {pod(1), "other:1"}, "key", at(0));
+  const Location second = locate(status, {.ranks = 2}, {pod(1), "other:1"}, "key", at(0));
   EXPECT_EQ(first.attempt_key, attempt_key("key", "uid", 1));
   EXPECT_EQ(second.verdict, Verdict::Proceed);
   EXPECT_EQ(second.coordinator, "first:1");

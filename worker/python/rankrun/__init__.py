@@ -15,6 +15,7 @@ from rankrun._place import (
     rank,
     world_size,
 )
+from rankrun._requests import checkpoint, stopping
 
 if TYPE_CHECKING:
     from rankrun._arrays import Array, as_numpy, stream
@@ -57,6 +58,7 @@ __all__ = [
     "attempt",
     "barrier",
     "broadcast",
+    "checkpoint",
     "cluster",
     "coordinates",
     "device",
@@ -74,6 +76,7 @@ __all__ = [
     "send",
     "send_recv",
     "sharded",
+    "stopping",
     "stream",
     "submit",
     "world_size",

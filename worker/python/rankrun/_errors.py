@@ -37,19 +37,26 @@ class Error(RuntimeError):
 class RankError(Error):
     """A call has failed on a pool's ranks. Its cause is the function's exception, if it raised one.
 
-    `reason` is one of a job's. `rank` is None if no single rank is at fault.
+    `reason` is one of a job's. `rank` is None if no single rank is at fault. `stacks` says where
+    the ranks were, after a crash, a stall or a timeout.
     """
 
     __module__ = "rankrun"
 
     def __init__(
-        self, reason: str, message: str, rank: int | None = None, traceback: str = ""
+        self,
+        reason: str,
+        message: str,
+        rank: int | None = None,
+        traceback: str = "",
+        stacks: str = "",
     ) -> None:
         super().__init__(str(reason), message)
-        self.args = (self.reason, message, rank, traceback)
+        self.args = (self.reason, message, rank, traceback, stacks)
         self.rank = rank
         self.traceback = traceback
+        self.stacks = stacks
 
     def __str__(self) -> str:
         place = "" if self.rank is None else f"rank {self.rank}: "
-        return f"{place}{self.reason}: {self.message}\n{self.traceback}".rstrip()
+        return f"{place}{self.reason}: {self.message}\n{self.traceback or self.stacks}".rstrip()

@@ -1,4 +1,4 @@
-"""Tells JAX and Lightning of the job as they are imported, in any Python that a rank starts.
+"""In any Python that a rank starts: tells JAX and Lightning of the job, and shows its stacks.
 
 jax.distributed.initialize() reads no variable for its rank, and JAX runs no plugin before it. Any
 Python 3 runs this file as it starts, and then the sitecustomize that this one hides.
@@ -60,6 +60,24 @@ class _Finder:
         return spec
 
 
+def _show_stacks() -> None:
+    import faulthandler
+
+    # A signal's handler cannot open a file, so this one stays open.
+    path = os.path.join(os.environ["RANKRUN_RANK_FOLDER"], "crash")
+    if not faulthandler.is_enabled():
+        faulthandler.enable(
+            os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), all_threads=False
+        )
+    if os.getppid() != os.getpgrp():  # As allow_reading() does for the rank's own child.
+        import ctypes
+
+        set_ptracer = 0x59616D61
+        ctypes.CDLL(None).prctl(
+            set_ptracer, ctypes.c_ulong(int(os.environ["RANKRUN_SUPERVISOR_PID"]))
+        )
+
+
 def _run_hidden() -> None:
     others = sys.path[sys.path.index(os.path.dirname(__file__)) + 1 :]
     spec: Any = PathFinder.find_spec("sitecustomize", others)
@@ -71,4 +89,9 @@ def _run_hidden() -> None:
 
 
 sys.meta_path.insert(0, _Finder)
+if "RANKRUN_PLACE" in os.environ:
+    try:  # noqa: SIM105, since importing contextlib would slow every start.
+        _show_stacks()
+    except (ImportError, KeyError, OSError):
+        pass
 _run_hidden()

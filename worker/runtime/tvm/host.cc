@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "data/tensor/mesh.h"
+#include "worker/protocol/requests.h"
 
 namespace rankrun::worker::runtime {
 namespace {
@@ -180,6 +181,9 @@ void serve_modules(const RankContext& context) {
   define_mesh();
   define_collectives();
   define("rankrun.copy", copy_tensor);
+  define("rankrun.checkpoint",
+         [](Args) -> ffi::Any { return ask_supervisor(request::kCheckpoint); });
+  define("rankrun.stopping", [](Args) -> ffi::Any { return ask_supervisor(request::kStopping); });
   const DLDevice device = dlpack_device(context.device);
   TVM_FFI_CHECK_SAFE_CALL(
       TVMFFIEnvSetStream(device.device_type, device.device_id, context.device.stream(), nullptr));

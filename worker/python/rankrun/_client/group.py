@@ -144,16 +144,24 @@ def _deadline(
         return contextlib.nullcontext()
 
     def expire() -> None:
-        late = waiting.copy()
+        late = min(waiting.copy(), default=None)
         message = f"the call ran for more than {timeout:g} s"
-        session.stop(RankError("Timeout", message, min(late, default=None)))
+        session.stop(RankError("Timeout", message, late, stacks=session.stacks()))
 
     timer = threading.Timer(timeout, expire)
     timer.daemon = True
     timer.start()
     stack = contextlib.ExitStack()
-    stack.callback(timer.cancel)
+    stack.callback(_end_timer, timer, session)
     return stack
+
+
+def _end_timer(timer: threading.Timer, session: Session) -> None:
+    """A call that ends while its stacks are read is late all the same."""
+    timer.cancel()
+    timer.join()
+    if session.failure and session.failure.reason == "Timeout":
+        session.fail()
 
 
 def _result(call: Call, packs: list[list[Pack]]) -> Any:

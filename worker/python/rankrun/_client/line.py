@@ -4,16 +4,19 @@ The orders and the news are JSON, as worker/supervisor/client_link.h lists them.
 """
 
 import contextlib
+import itertools
 import socket
 import sys
 import threading
 from abc import ABC, abstractmethod
 from typing import Any
 
+from rankrun._client import waiting
 from rankrun._client.session import MOST_RANKS, Session
 from rankrun._errors import RankError
 
 WORLD = 0
+_SURVEY_SECONDS = 15  # More than the coordinator gives the pods.
 
 
 def group_number(size: int, index: int) -> int:
@@ -28,7 +31,9 @@ def ranks_before(group: int) -> int:
 
 def failure_of(fields: dict[str, Any]) -> RankError:
     """From a job's status.failure."""
-    return RankError(fields["reason"], fields["message"], fields.get("rank"))
+    return RankError(
+        fields["reason"], fields["message"], fields.get("rank"), stacks=fields.get("stacks", "")
+    )
 
 
 class Line(ABC):
@@ -38,6 +43,8 @@ class Line(ABC):
         self.failure: RankError | None = None
         self._sessions = {WORLD: Session(self, WORLD)}
         self._lock = threading.Lock()
+        self._numbers = itertools.count()
+        self._surveys: dict[int, tuple[threading.Event, list[str]]] = {}
 
     @abstractmethod
     def order(self, message: dict[str, int]) -> None:
@@ -64,10 +71,22 @@ class Line(ABC):
         self.order({"start": group})
         return session
 
+    def stacks(self, group: int | None = None) -> str:
+        """Of one group's ranks, or of all. Empty if the job has ended."""
+        number = next(self._numbers)
+        has_come, texts = self._surveys[number] = threading.Event(), list[str]()
+        self.order({"stacks": number} if group is None else {"stacks": number, "group": group})
+        waiting.wait(lambda seconds: has_come.wait(seconds) or bool(self.failure), _SURVEY_SECONDS)
+        del self._surveys[number]
+        return "".join(texts)
+
     def take(self, news: dict[str, Any]) -> None:
         if "output" in news:
             with contextlib.suppress(OSError, ValueError):  # The caller may have closed it.
                 print(news["output"], end="", file=sys.stderr, flush=True)
+        elif survey := self._surveys.get(news.get("stacks", -1)):
+            survey[1].append(news["text"])
+            survey[0].set()
         elif "met" in news:
             self._sessions[news["met"]].met.set()
         elif "ended" in news:

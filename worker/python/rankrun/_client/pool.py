@@ -162,6 +162,13 @@ class Pool:
                 call.finish = lambda packs: packs[0].load()
         return _in_order(deque(self._spread(calls, ranks_each)), return_exceptions)
 
+    def stacks(self) -> str:
+        """Where in its code each rank is, with equal stacks merged and the odd ones first."""
+        self._check_open()
+        if text := self._line.stacks():
+            return text
+        raise self._line.failure or RankError("PodLost", "the ranks' pods do not answer")
+
     def close(self, *, wait: bool = True) -> None:
         """Frees the ranks: after the calls that are under way, or without `wait` at once."""
         with self._lock:

@@ -66,6 +66,9 @@ class Session:
             for stream in self.streams:
                 self._check_versions(*_wire.receive(stream)[0])
 
+    def stacks(self) -> str:
+        return self._line.stacks(self._group)
+
     def stop(self, failure: RankError) -> None:
         with self._lock:
             if not self.failure:

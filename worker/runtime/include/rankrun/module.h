@@ -179,6 +179,13 @@ inline int local_size() { return RANKRUN_HOST(local_size)().cast<int>(); }
 // From 1.
 inline int attempt() { return RANKRUN_HOST(attempt)().cast<int>(); }
 
+// Commits the folder $RANKRUN_CHECKPOINT. All ranks call it, once they have closed their files.
+inline void checkpoint() { RANKRUN_HOST(checkpoint)(); }
+
+// Whether the job has been told to stop. It turns true at the same call on all ranks, and a rank
+// that has called it is not killed by the SIGTERM.
+inline bool stopping() { return RANKRUN_HOST(stopping)().cast<bool>(); }
+
 // Where the arguments are: the CPU, or this rank's GPU.
 inline DLDevice device() { return RANKRUN_HOST(device)().cast<DLDevice>(); }
 inline constexpr DLDevice kHost{kDLCPU, 0};
