@@ -34,11 +34,11 @@ void count_wait(Census& census, const Status& status, Time now) {
 // Its series come and go with the jobs, so it is not in the registry.
 prometheus::MetricFamily goodput_of(std::span<const JobPointer> jobs, Time now) {
   prometheus::MetricFamily family{"rankrun_job_goodput_ratio",
-                                  "The share of an unfinished job's time that is not lost.",
+                                  "The share of a running job's time that is not lost.",
                                   prometheus::MetricType::Gauge};
   for (const JobPointer& record : jobs) {
     const Job& job = *record->job;
-    if (!record->status.goodput || is_terminal(record->status.phase) || !job.spec.holds.empty())
+    if (!record->status.goodput || !policy::is_active(record->status) || !job.spec.holds.empty())
       continue;
     prometheus::ClientMetric& metric = family.metric.emplace_back();
     metric.label = {{"rankjob", job.name}, {"rankjob_namespace", job.name_space}};

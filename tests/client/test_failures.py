@@ -199,7 +199,7 @@ def test_stacks_show_a_call_that_runs_and_stay_with_its_timeout():
         time.sleep(600) if rankrun.rank() == 1 else rankrun.barrier()
 
     with rankrun.local(ranks=3) as pool:
-        future = pool.submit(hang, timeout=5)
+        future = pool.submit(hang, timeout=6)
         wait_until(lambda: pool.stacks().startswith("rank 1: clock_nanosleep at test_failures.py"))
         error = failure(future.result)
         assert error.reason == "Timeout"

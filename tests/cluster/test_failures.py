@@ -32,6 +32,7 @@ def test_the_failure_names_the_rank_that_caused_it(namespace, fault, expected, w
 
     pod = job.wait_for_pods(["Failed"] * 2)[1]
     assert words in failure.pop("message")
+    assert ("fail (probe.so)" in failure.pop("stacks", "")) == (fault == "segv")
     place = {"rank": 3, "pod": pod["metadata"]["name"], "node": pod["spec"]["nodeName"]}
     assert failure == place | expected
     assert set(namespace.files("out")) <= {"out/job.report.json.failure"}

@@ -26,21 +26,19 @@ def reasons(job):
 
 
 def pod_at(job, index):
-    """The one that has this place now, or None."""
+    """The one that has this place in a job that runs."""
     status = job.status()
     spares = [
         spare["index"] for spare in status.get("spares", []) if spare.get("replaces") == index
     ]
     labelled = str(spares[0] if spares else index)
-    for pod in job.pods():
-        is_there = pod["metadata"]["labels"]["rankrun.dev/pod-index"] == labelled
-        if (
-            is_there
-            and "deletionTimestamp" not in pod["metadata"]
-            and pod["status"]["phase"] == "Running"
-        ):
-            return pod
-    return None
+    [pod] = [
+        pod
+        for pod in job.pods()
+        if pod["metadata"]["labels"]["rankrun.dev/pod-index"] == labelled
+        and "deletionTimestamp" not in pod["metadata"]
+    ]
+    return pod
 
 
 def await_attempt(job, attempt):
@@ -83,7 +81,7 @@ def test_a_spare_takes_a_lost_pods_place_and_a_bad_node_is_avoided(namespace, pl
         ]
 
     eventually(new_pods, "a pod that avoids the node")
-    assert {pod["spec"]["nodeName"] for pod in new_pods()} == {other}
+    assert {pod["spec"]["nodeName"] for pod in new_pods()} == {other}, job.describe()
     namespace.release()
     assert 0 < job.succeeded()["goodput"]["ratio"] < 1
     assert "SpareUsed" in reasons(job)

@@ -88,7 +88,12 @@ def test_every_panel_has_data_and_every_metric_is_in_the_manual(namespace, scrap
     assert waited["0"] > waited["1"]  # The straggler waits least.
 
     series = [labels for labels, _ in query('{__name__=~"rankrun_.*"}')]
-    of_operator = [labels for labels in series if labels["namespace"] == "rankrun-system"]
+    assert by("rankjob", "rankrun_job_goodput_ratio") == {"slow": 1}
+    of_operator = [
+        labels
+        for labels in series
+        if labels["namespace"] == "rankrun-system" and "goodput" not in labels["__name__"]
+    ]
     assert not {"slow", "waits", namespace.name} & {
         v for each in of_operator for v in each.values()
     }

@@ -113,7 +113,7 @@ def test_the_shell_completes_commands_flags_values_and_jobs(cluster, namespace):
         return [line.split("\t")[0] for line in lines]
 
     namespace.submit("training", module="m.so", suspend=True)
-    assert offered("s") == ["smoke", "status"]
+    assert offered("s") == ["smoke", "stacks", "status"]
     assert offered("logs", "--g") == ["--guilty"]
     assert offered("smoke", "--device", "") == ["cpu", "cuda"]
     assert offered("status", "-n", namespace.name, "") == ["training"]

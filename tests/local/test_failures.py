@@ -40,7 +40,7 @@ def fail(tmp_path):
 )
 def test_the_rank_at_fault_is_named_while_its_peers_wait(fail, fault, expected):
     failure = fail(function="fail", env={"PROBE_RANK": 2, "PROBE_FAULT": fault})
-    facts = {key: failure[key] for key in failure.keys() - {"message", "node"}}
+    facts = {key: failure[key] for key in failure.keys() - {"message", "node", "stacks"}}
     assert facts == {"rank": 2, "pod": "job-2", **expected}
 
 
@@ -81,7 +81,7 @@ def test_one_output_that_cannot_be_written_holds_back_all(fail):
 
 def test_the_active_deadline(fail):
     failure = fail(function="sleep", env={"PROBE_SECONDS": 3600}, activeDeadlineSeconds=1)
-    assert failure.keys() == {"reason", "message"}
+    assert failure.keys() - {"stacks"} == {"reason", "message"}
     assert failure["reason"] == "DeadlineExceeded"
 
 

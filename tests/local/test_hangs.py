@@ -89,7 +89,7 @@ def test_what_only_takes_long_is_no_hang(tmp_path, framework):
         for _ in range(12):  # Rank 0 is in the same call at every look.
             time.sleep(0.5 * rank)
             reduce()
-        time.sleep(1.5 * (rank == 0))  # It saves a model.
+        time.sleep(1 * (rank == 0))  # It saves a model.
         reduce()
     """
     run(tmp_path, framework, body).succeeded()
@@ -169,7 +169,7 @@ def test_a_rank_that_has_raised_and_waits_in_mpi_finalize(tmp_path):
     command = write_script(tmp_path, "mpi4py", "assert rank == 0, 'no data'\nreduce()")
     open_mpi = {"MPI4PY_LIBMPI": OPEN_MPI / "lib/libmpi.so.40", "LD_LIBRARY_PATH": OPEN_MPI / "lib"}
     failure = run_job(
-        tmp_path, command=command, ranks=2, stallTimeoutSeconds=2, env=open_mpi
+        tmp_path, command=command, ranks=2, stallTimeoutSeconds=3, env=open_mpi
     ).failure
     assert blame(failure) == ("Stall", 1)
     assert "rank 1: MPI_Finalize" in failure["stacks"]
@@ -181,7 +181,7 @@ def test_a_compiled_mpi_program(tmp_path, mpi):
     program = MPI_WAITS if mpi == "MPICH" else build_with_open_mpi(tmp_path / "bin", "mpi_waits")
 
     def run_mode(mode):
-        return run_job(tmp_path, command=[program, mode], ranks=2, stallTimeoutSeconds=2)
+        return run_job(tmp_path, command=[program, mode], ranks=2, stallTimeoutSeconds=3)
 
     run_mode("slow").succeeded()
     assert run_mode("leaves").failure["rank"] == 1

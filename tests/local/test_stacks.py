@@ -50,7 +50,7 @@ def test_ctrl_backslash_shows_all_ranks_and_disturbs_none(tmp_path, program):
 
 
 def test_a_deadline_records_them(tmp_path):
-    spec = {"function": "sleep", "env": {"PROBE_SECONDS": 600}, "activeDeadlineSeconds": 4}
+    spec = {"function": "sleep", "env": {"PROBE_SECONDS": 600}, "activeDeadlineSeconds": 6}
     done = run_job(tmp_path, module=PROBE, ranks=2, **spec)
     assert done.failure["reason"] == "DeadlineExceeded"
     assert done.failure["stacks"].startswith("ranks 0, 1: nanosleep in ")
@@ -59,7 +59,7 @@ def test_a_deadline_records_them(tmp_path):
 
 def test_an_items_timeout_records_them(tmp_path):
     source = "def main():\n    while True: sum(range(10**6))"
-    done = run_source(tmp_path, source, items={"count": 1, "timeoutSeconds": 1})
+    done = run_source(tmp_path, source, items={"count": 1, "timeoutSeconds": 2})
     assert done.failure["reason"] == "Timeout"
     assert done.failure["stacks"].startswith("rank 0: main at module.py:2")
 

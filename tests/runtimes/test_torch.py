@@ -56,7 +56,7 @@ def test_losing_a_rank_is_not_the_functions_fault(tmp_path):
             dist.all_reduce(torch.ones(1))
     """
     failure = run_source(tmp_path, source, ranks=2).failure
-    assert (failure["rank"], failure["reason"]) == (0, "CollectiveError")
+    assert (failure["rank"], failure["reason"]) == (1, "Stall")
 
 
 def test_arrays_of_torch_and_jax_are_results(tmp_path):

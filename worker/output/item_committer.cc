@@ -34,7 +34,7 @@ class ItemCommitter final : public Committer {
 
   // What the uploader has got is discarded if the rank ends before this.
   void commit(const Turn& turn, RankRecord record) override {
-    if (placement_.world_size > 1) link_.gather();
+    link_.gather();  // A rank that has been told to stop gets no further.
     send(Publish{{*turn.item, placement_.rank, text_of(record), record.mismatch}, turn.lease});
     is_busy_ = !std::exchange(has_folder_, false);
     if (!is_busy_) uploader_.receive();

@@ -4,6 +4,8 @@
 #include <array>
 #include <string_view>
 
+#include "common/base/text.h"
+
 namespace rankrun::worker::stacks {
 namespace {
 
@@ -38,13 +40,15 @@ bool is_mpi(const Frame& frame) {
          frame.function.starts_with("PMPI_");
 }
 
-// The frame of the call that the program made may have given way to a nameless one.
+// The frame of the call that the program made may have given way to one of its callee.
 std::optional<WaitingCall> mpi_call_in(const Frames& frames, size_t outermost) {
   std::string name = "MPI";
   for (size_t index = 0; index <= outermost; ++index) {
     const std::string& function = frames[index].function;
     if (function.starts_with("MPI_") || function.starts_with("PMPI_")) {
       name = function.substr(function.find('M'));
+    } else if (is_mpi(frames[index]) && lower(function).ends_with("_finalize")) {
+      name = "MPI_Finalize";
     }
   }
   if (name.starts_with("MPI_File")) return std::nullopt;

@@ -31,9 +31,9 @@ bool is_rankruns(const Frame& frame) {
 bool is_users(const Frame& frame) {
   return !frame.library.empty() && !is_in_libc(frame) && !is_rankruns(frame) &&
          frame.function != "_start" &&
-         !begins_with_any(frame.library,
-                          {"vdso", "ld-", "libm.", "libstdc++", "libgcc", "libgomp", "libmpi",
-                           "libfabric", "libuc", "libcuda", "libnccl", "libtvm"});
+         !begins_with_any(frame.library, {"vdso", "ld-", "libm.", "libstdc++", "libgcc", "libgomp",
+                                          "libmpi", "libfabric", "libuc", "libcuda", "libnccl",
+                                          "libtvm", "python", "libpython"});
 }
 
 bool is_rankruns(const PythonFrame& frame) { return frame.path.starts_with(library_folder()); }

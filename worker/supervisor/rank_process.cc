@@ -111,8 +111,8 @@ void RankProcess::on_message(const FromRank& message) {
       message, [this](const Put& entry) { peers_.put(entry); },
       [this](const Get& wanted) { control_->send(frame<ToRank>(Value{get(wanted.key)})); },
       [this](const Arrive& arrival) {
-        arrive(arrival);
         waits_ = true;
+        arrive(arrival);
       },
       [this](const Staging& staging) { peers_.note(staging); },
       [this](const Started& started) { pid_ = started.pid; },

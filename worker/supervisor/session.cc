@@ -161,6 +161,11 @@ std::optional<std::string> Session::get(const std::string& key) const {
 void Session::arrive(int local_rank, const Arrive& arrival) {
   barrier_ = arrival.barrier;
   if (barrier_ == Barrier::Next) item_.reset();
+  // A lone rank's item need not wait for the coordinator.
+  if (barrier_ == Barrier::Gather && spec_.has_items && group_size(spec_.layout) == 1) {
+    if (!expects_exits_) ranks_.front().release(Release{arrival.parts});
+    return;
+  }
   const bool ends_saving = saver_ && !is_saver_done_ && barrier_ == Barrier::Gather;
   if (ends_saving) tell(CheckpointCall{ranks_.at(local_rank).rank(), /*is_gone=*/true});
   const std::optional<Arrive> all = gathering_.arrive(local_rank, arrival);
