@@ -46,6 +46,12 @@ void begin_next_attempt(Status& status, Time start, Time now) {
   }
 }
 
+// The checkpoint's time is in whole seconds.
+bool has_saved_work(const Status& status) {
+  return status.checkpoint && status.checkpoint->restored_by == 0 &&
+         status.checkpoint->time + seconds(1) >= status.restart_time.value_or(Time());
+}
+
 void restart_or_fail(Status& status, const Spec& spec, Failure failure, bool counts, Time now) {
   if (!is_active(status)) return;
   status.missing_pod.reset();
@@ -56,7 +62,8 @@ void restart_or_fail(Status& status, const Spec& spec, Failure failure, bool cou
     return fail(status, std::move(failure), now);
   }
   status.failure = presentable(std::move(failure));
-  begin_next_attempt(status, now + (counts ? backoff(status.failures) : seconds(0)), now);
+  const bool pauses = counts && !has_saved_work(status);
+  begin_next_attempt(status, now + (pauses ? backoff(status.failures) : seconds(0)), now);
 }
 
 // Once the next attempt has begun.

@@ -51,7 +51,8 @@ def await_attempt(job, attempt):
 
 
 def test_a_spare_takes_a_lost_pods_place_and_a_bad_node_is_avoided(namespace, plugin):
-    job = namespace.submit_held(spares=1, backoffLimit=2)
+    anywhere = {"topologySpreadConstraints": []}
+    job = namespace.submit_held(spares=1, backoffLimit=2, pod_spec=anywhere)
     spare = job.wait_for_pods(["Running"] * 3)[2]
     namespace.kubectl("delete", "pod", name_of(first := pod_at(job, 0)), "--wait=false")
     await_attempt(job, 2)
@@ -62,7 +63,7 @@ def test_a_spare_takes_a_lost_pods_place_and_a_bad_node_is_avoided(namespace, pl
     )
     assert [stack["ranks"] for stack in plugin.json("stacks", "job")["stacks"]] == [[0, 1]]
 
-    # Of three pods on two nodes, a second is lost on the node of one that was lost before.
+    # With two nodes, at the latest the third loss is on one that has had a loss.
     lost = [first["spec"]["nodeName"]]
     for attempt in 3, 4:
         if len(lost) > len(set(lost)):
@@ -219,7 +220,11 @@ def test_training_survives_20_faults_bit_for_bit(namespace, rng):
     job = train(namespace, "harmed", 2000, 0.1, "save", **spec)
     for kind in order:
         await_training(job)
-        time.sleep(random_.uniform(0, 2))
+        eventually(
+            lambda: "restoredBy" not in job.status().get("checkpoint", {"restoredBy": 0}),
+            "a checkpoint",
+        )
+        time.sleep(random_.uniform(0, 1))
         attempt = job.status()["attempt"]
         getattr(Faults(namespace, job, random_), kind)()
         await_attempt(job, attempt + 1)

@@ -49,12 +49,12 @@ class Namespace:
         self.kubectl("apply", "--filename=-", stdin=json.dumps(manifest(name, **spec)))
         return Job(self, name)
 
-    def submit_held(self, name="job", **spec):
+    def submit_held(self, name="job", pod_spec=(), **spec):
         """Returns once both of its ranks are in their function, where they stay until release()."""
         fixed = {"function": "hold", "ranks": 2, "env": {"PROBE_FOLDER": MOUNT}}
-        job = self.submit(
-            name, module=self.upload(PROBE), podTemplate=self.on_volume(), **fixed, **spec
-        )
+        template = self.on_volume()
+        template["spec"].update(pod_spec)
+        job = self.submit(name, module=self.upload(PROBE), podTemplate=template, **fixed, **spec)
         assert job.wait("Ready")["phase"] == "Running"
         eventually(lambda: len(list(self.folder.glob("held-*"))) == 2, "the ranks' function")
         return job

@@ -170,6 +170,17 @@ TEST(Goodput, WhatNoCheckpointHasIsLostWithTheRestart) {
   EXPECT_EQ(Json(status).get<Status>(), status);
 }
 
+TEST(Restarts, AnAttemptThatHasStoredACheckpointIsFollowedAtOnce) {
+  const Spec spec{.backoff_limit = 99};
+  Status status = started();
+  status.failures = 9;
+  status.checkpoint = {.number = 1, .time = at(5)};
+  end_attempt(status, spec, {Reason::Signal}, at(10));
+  EXPECT_EQ(status.restart_time, at(10));
+  end_attempt(status, spec, {Reason::StorageError}, at(11));
+  EXPECT_EQ(status.restart_time, at(71));
+}
+
 TEST(Goodput, ASuspensionDoesNotCountAndItsCheckpointDoes) {
   Status status = started();
   meet(status, at(0));
