@@ -1,6 +1,8 @@
 """What a checkpoint holds, what is stored for it, and what the next attempt starts with."""
 
 import json
+import os
+import signal
 import textwrap
 import threading
 
@@ -8,6 +10,7 @@ import pytest
 
 from support.jobs import rankrun, run_job
 from support.processes import BackgroundRun
+from support.waiting import wait_until
 
 PRELUDE = """
 import mmap, os, pathlib, shutil, time
@@ -214,6 +217,38 @@ def test_a_kill_during_the_upload_leaves_the_one_before(remote):
     over.set()
     assert done.succeeded().status["checkpoint"]["number"] == 1
     assert found(remote) == {"part-0": "10", "part-1": "11"}
+
+
+def test_a_lost_attempts_checkpoint_cannot_appear_late(remote, monkeypatch):
+    body = """
+        if rankrun.attempt() == 1:
+            for step in "12":
+                write("weights", step)
+                checkpoint()
+        print("running attempt", rankrun.attempt())
+        while not os.path.exists("end"):
+            time.sleep(0.01)
+    """
+    for name, value in remote.environ.items():
+        monkeypatch.setenv(name, value)
+    reached, released, replies = threading.Event(), threading.Event(), []
+
+    def hold(_request, serve):
+        reached.set()
+        released.wait(120)
+        replies.append(serve())
+        return replies[0]
+
+    remote.relay.inject(r"POST .*/checkpoint-000002.json\?uploadId", hold)
+    with BackgroundRun(remote.path, **spec_of(remote, body, ranks=1, backoffLimit=1)) as running:
+        assert reached.wait(120)
+        os.kill(running.generations()[0][0], signal.SIGKILL)
+        running.wait_for_log("running attempt 2")
+        released.set()
+        wait_until(lambda: replies)
+        (remote.path / "end").touch()
+        running.finish().succeeded()
+    assert (found(remote, 1), stored(remote)[0]) == ({"weights": "1"}, [1])
 
 
 @pytest.mark.parametrize(
