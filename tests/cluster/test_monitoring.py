@@ -83,12 +83,16 @@ def test_every_panel_has_data_and_every_metric_is_in_the_manual(namespace, scrap
     assert by("reason", "rankrun_jobs_waiting > 0") == {"Unschedulable": 1}
     assert by("gpu", "rankrun_gpu_memory_used_bytes / rankrun_gpu_memory_bytes") == {GPU: 0.25}
     assert by("gpu", "rankrun_gpu_utilization_ratio") == {GPU: 0.5}
-    assert by("rank", 'rankrun_rank_stage{rankjob="slow",stage="call"}') == {"0": 1, "1": 1}
-    waited = by("rank", 'rankrun_rank_collective_seconds_total{rankjob="slow"}')
-    assert waited["0"] > waited["1"]  # The straggler waits least.
+    # Prometheus finds and scrapes each pod in its own time.
+    in_call = 'rankrun_rank_stage{rankjob="slow",stage="call"}'
+    eventually(lambda: by("rank", in_call) == {"0": 1, "1": 1}, "both ranks' stages")
+    waited = 'rankrun_rank_collective_seconds_total{rankjob="slow"}'
+    eventually(
+        lambda: by("rank", waited)["0"] > by("rank", waited)["1"], "the straggler to wait least"
+    )
 
     series = [labels for labels, _ in query('{__name__=~"rankrun_.*"}')]
-    assert by("rankjob", "rankrun_job_goodput_ratio") == {"slow": 1}
+    eventually(lambda: by("rankjob", "rankrun_job_goodput_ratio") == {"slow": 1}, "its goodput")
     of_operator = [
         labels
         for labels in series
