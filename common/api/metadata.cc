@@ -121,6 +121,18 @@ void check_server_fields(const Field& metadata) {
 
 }  // namespace
 
+std::string read_object_name(const Field& field) {
+  std::string name = field.text(kMaxSubdomainLength);
+  if (!is_subdomain(name)) field.refuse("{}", kNameRule);
+  return name;
+}
+
+std::string read_qualified_name(const Field& field) {
+  std::string name = field.text();
+  check_qualified_name(field, name);
+  return name;
+}
+
 void check_metadata(const Field& metadata) {
   metadata.allow_only({"name", "generateName", "namespace", "labels", "annotations", "finalizers",
                        "ownerReferences", "uid", "resourceVersion", "selfLink", "generation",

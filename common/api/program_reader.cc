@@ -158,7 +158,7 @@ void read_program(const Field& field, const UriScope& scope, Spec& spec) {
   }
   if (const Field pool = field["pool"]) {
     spec.pool = read_pool_name(pool);
-    for (const char* key : {"podTemplate", "scheduling"}) {
+    for (const char* key : {"podTemplate", "scheduling", "gpu"}) {
       if (field[key]) field[key].refuse("cannot be used with a pool, which has its own");
     }
   }

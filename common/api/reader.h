@@ -57,6 +57,10 @@ void read_sharding(const Field& field, const UriScope& scope, Spec& spec);
 // The inverse: adds those fields to the JSON of a spec.
 void encode_sharding(const Spec& spec, Json& json);
 
+// The name of another object, and a name with an optional prefix, as a label's key is.
+std::string read_object_name(const Field& field);
+std::string read_qualified_name(const Field& field);
+
 // Throws a FieldError for a RankJob's metadata that the API server would refuse.
 void check_metadata(const Field& metadata);
 

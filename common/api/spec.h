@@ -82,11 +82,26 @@ struct Checkpointing {
   bool operator==(const Checkpointing&) const = default;
 };
 
+// How the pods ask for their GPUs. At most one is set; with neither, by nvidia.com/gpu.
+struct GpuRequest {
+  std::string resource;
+  std::string claim_template;
+  bool operator==(const GpuRequest&) const = default;
+};
+
+// Keeps the pods in one domain: on nodes that have the same value of a label.
+struct Topology {
+  std::string label;
+  bool is_required = false;
+  bool operator==(const Topology&) const = default;
+};
+
 // How the pods get their nodes.
 struct Scheduling {
   std::optional<GangScheduler> scheduler;
   std::string queue;
   std::optional<int64_t> placement_timeout_seconds;  // 0 is for ever.
+  std::optional<Topology> topology;
   bool operator==(const Scheduling&) const = default;
 };
 
@@ -134,7 +149,8 @@ struct Spec {
   std::optional<int64_t> ttl_seconds_after_finished;
   std::optional<int64_t> stall_timeout_seconds;
   bool suspend = false;
-  int spares = 0;  // Only the operator reads it, and the next.
+  int spares = 0;  // Only the operator reads it, and the next two.
+  GpuRequest gpu;
   Scheduling scheduling;
   std::string pod_template;  // JSON text, or empty. Only the pod builder reads it.
 

@@ -71,8 +71,23 @@ std::string read_pod_template(const Field& field) {
   return field.json_text();
 }
 
+// The one of its two fields that an object has.
+Field either(const Field& field, const char* one, const char* other) {
+  field.allow_only({one, other});
+  if (!field[one] == !field[other]) field.refuse("must have exactly one of {} and {}", one, other);
+  return field[field[one] ? one : other];
+}
+
+GpuRequest read_gpu(const Field& field, DeviceKind device) {
+  const Field name = either(field, "resource", "claimTemplate");
+  if (device != DeviceKind::Cuda) field.refuse("needs device: cuda");
+  if (field["claimTemplate"]) return {.claim_template = read_object_name(name)};
+  if (!name.text().contains('/')) name.refuse("needs a prefix, as in nvidia.com/mig-1g.10gb");
+  return {.resource = read_qualified_name(name)};
+}
+
 Scheduling read_scheduling(const Field& field) {
-  field.allow_only({"scheduler", "queue", "placementTimeoutSeconds"});
+  field.allow_only({"scheduler", "queue", "placementTimeoutSeconds", "topology"});
   Scheduling scheduling;
   if (const Field scheduler = field["scheduler"]) {
     const std::vector<std::string> names{"volcano", "coscheduling", "native"};  // As GangScheduler.
@@ -87,6 +102,10 @@ Scheduling read_scheduling(const Field& field) {
   }
   if (const Field seconds = field["placementTimeoutSeconds"]) {
     scheduling.placement_timeout_seconds = seconds.integer(0, kMaxSeconds);
+  }
+  if (const Field topology = field["topology"]) {
+    scheduling.topology = {.label = read_qualified_name(either(topology, "required", "preferred")),
+                           .is_required = static_cast<bool>(topology["required"])};
   }
   return scheduling;
 }
@@ -307,6 +326,7 @@ Spec read_spec(const Field& field, std::string_view job_name) {
                     "ranks",
                     "ranksPerPod",
                     "device",
+                    "gpu",
                     "inputs",
                     "outputs",
                     "mesh",
@@ -346,6 +366,7 @@ Spec read_spec(const Field& field, std::string_view job_name) {
   read_recovery(field, scope, spec);
   spec.env = read_env(field["env"]);
   read_lifetime(field, spec);
+  if (const Field gpu = field["gpu"]) spec.gpu = read_gpu(gpu, spec.device);
   spec.scheduling = read_scheduling(field["scheduling"]);
   if (const Field pod = field["podTemplate"]) spec.pod_template = read_pod_template(pod);
   return spec;

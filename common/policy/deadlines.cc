@@ -67,8 +67,8 @@ std::chrono::milliseconds absence(std::string_view job_uid, int attempt,
 }
 
 std::optional<Time> enforce_placement(Status& status, std::string_view job_uid,
-                                      bool is_partly_placed, std::chrono::seconds timeout,
-                                      Time now) {
+                                      bool is_partly_placed, std::chrono::seconds timeout, Time now,
+                                      bool may_move) {
   if (!is_partly_placed || timeout.count() == 0) {
     status.partly_placed_time.reset();
     return std::nullopt;
@@ -78,7 +78,7 @@ std::optional<Time> enforce_placement(Status& status, std::string_view job_uid,
 
   const Condition* ready = find_condition(status, "Ready");
   const std::string obstacle = ready != nullptr ? " " + ready->message : "";
-  if (is_leaving_gpus(status)) {
+  if (is_leaving_gpus(status) && !may_move) {
     Failure failure = *status.failure;
     failure.message = fmt::format("{}\nFor {} s no other node has taken the pod.{}",
                                   failure.message, timeout.count(), obstacle);

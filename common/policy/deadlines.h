@@ -29,10 +29,10 @@ std::chrono::milliseconds absence(std::string_view job_uid, int attempt,
                                   std::chrono::seconds timeout);
 
 // Gives the pods back once the job has been partly placed for `timeout`, unless that is zero.
-// A job that finds no place away from a bad GPU fails instead, with that cause. Otherwise returns
-// when it will, if the time is running.
+// A job that finds no place away from a bad GPU fails instead, with that cause, unless it
+// `may_move` as a whole to another domain. Otherwise returns when it will, if the time is running.
 std::optional<Time> enforce_placement(Status& status, std::string_view job_uid,
-                                      bool is_partly_placed, std::chrono::seconds timeout,
-                                      Time now);
+                                      bool is_partly_placed, std::chrono::seconds timeout, Time now,
+                                      bool may_move = false);
 
 }  // namespace rankrun::policy

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
+
 #include "common/api/status.h"
 
 namespace rankrun::controller {
@@ -27,6 +29,24 @@ constexpr auto kObstacles = std::to_array<Row>({
     {Obstacle::Config, waits::kContainerConfig, true, "A container cannot be created."},
     {Obstacle::ImagePull, waits::kImagePull, true, "An image cannot be pulled."},
 });
+
+// The scheduler names no field of the job, and says nothing at all of a pod that has no claim yet.
+std::string hint_for(Obstacle obstacle, const Spec& spec) {
+  const std::string& claim = spec.gpu.claim_template;
+  const std::optional<Topology>& topology = spec.scheduling.topology;
+  if (obstacle == Obstacle::Scheduling && !claim.empty()) {
+    return fmt::format(" If this lasts, the namespace may lack the ResourceClaimTemplate {}.",
+                       claim);
+  }
+  std::string hint;
+  if (obstacle != Obstacle::Unschedulable) return hint;
+  if (!claim.empty())
+    hint = fmt::format(" The GPUs are those of the ResourceClaimTemplate {}.", claim);
+  if (topology && topology->is_required) {
+    hint += fmt::format(" All pods need nodes with one value of the label {}.", topology->label);
+  }
+  return hint;
+}
 
 std::optional<Failure> failure_of(const PodRecord& pod, const Spec& spec, const Status& status) {
   // The other pods may leave once they have published. Pod 0 stays until the success is stored.
@@ -74,7 +94,7 @@ bool is_echo(const Failure& failure, const PodRecord& pod) {
 }  // namespace
 
 Wait what_is_awaited(const Pods& pods, bool all_exist, const std::optional<Refusal>& refusal,
-                     const Status& status) {
+                     const Spec& spec, const Status& status) {
   if (!all_exist) {
     if (!refusal) return {waits::kCreatingPods, "The pods are being created."};
     const bool quota = refusal->message.contains("exceeded quota");
@@ -82,7 +102,9 @@ Wait what_is_awaited(const Pods& pods, bool all_exist, const std::optional<Refus
   }
   const Condition* ready = find_condition(status, "Ready");
   const auto weight = [&](const PodPointer& pod) {
-    return std::pair(pod->obstacle, ready != nullptr && pod->obstacle_message == ready->message);
+    const std::string& message = pod->obstacle_message;
+    return std::pair(pod->obstacle,
+                     ready != nullptr && !message.empty() && ready->message.starts_with(message));
   };
   const PodRecord& pod = **std::ranges::max_element(pods, {}, weight);
   const Row& row = *std::ranges::find(kObstacles, pod.obstacle, &Row::obstacle);
@@ -90,8 +112,9 @@ Wait what_is_awaited(const Pods& pods, bool all_exist, const std::optional<Refus
   if (pod.obstacle == Obstacle::None && ready != nullptr && ready->reason == row.reason) {
     return {row.reason, ready->message};
   }
-  return {row.reason,
-          pod.obstacle_message.empty() ? std::string(row.message) : pod.obstacle_message};
+  const std::string message =
+      pod.obstacle_message.empty() ? std::string(row.message) : pod.obstacle_message;
+  return {row.reason, message + hint_for(pod.obstacle, spec)};
 }
 
 bool is_stuck(std::string_view reason) {

@@ -28,7 +28,7 @@ struct Wait {
 // The most telling obstacle among the pods that exist. The answer holds no count, and keeps to the
 // message in `status` while that is true of some pod, so it changes no more often for a large job.
 Wait what_is_awaited(const Pods& pods, bool all_exist, const std::optional<Refusal>& refusal,
-                     const Status& status);
+                     const Spec& spec, const Status& status);
 
 // Whether a job that waits for this reason may need someone's help.
 bool is_stuck(std::string_view reason);

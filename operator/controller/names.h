@@ -16,6 +16,7 @@ inline constexpr const char* kJobLabel = "rankrun.dev/job";
 inline constexpr const char* kPodIndexLabel = "rankrun.dev/pod-index";
 inline constexpr const char* kPodGenerationLabel = "rankrun.dev/pod-generation";
 inline constexpr const char* kPodGroupLabel = "rankrun.dev/pod-group";
+inline constexpr const char* kTopologyGroupLabel = "rankrun.dev/topology-group";
 inline constexpr const char* kProtocolAnnotation = "rankrun.dev/protocol";  // kProtocol.
 inline constexpr const char* kPoolDigestAnnotation = "rankrun.dev/pool-digest";
 inline constexpr const char* kWorkerContainer = "worker";
@@ -32,8 +33,8 @@ std::string name_stem(const Job& job);
 // What the names of all pods begin with, of every job that has had this name.
 std::string readable_stem(const std::string& job_name);
 
-// The name under which Kueue or a gang scheduler knows the pods of a generation, and those that
-// replace one of them.
+// The name under which Kueue, a gang scheduler or pod affinity knows the pods of a generation, and
+// those that replace one of them.
 std::string group_name(const Job& job, int pod_generation);
 
 // A DNS label, so that it can be the pod's host name.

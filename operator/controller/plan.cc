@@ -8,6 +8,7 @@
 #include "common/policy/restarts.h"
 #include "operator/controller/diagnosis.h"
 #include "operator/controller/names.h"
+#include "operator/controller/placement.h"
 #include "operator/controller/spares.h"
 
 namespace rankrun::controller {
@@ -64,6 +65,7 @@ class Planner {
     if (status_.missing_pod) wake_at(status_.missing_pod->since + kLongestSilence);
     if (!status_.scheduled_time) follow_queue();
     if (!status_.scheduled_time && !status_.spares.empty()) fill_places();
+    if (!status_.scheduled_time && is_held_to_domain()) leave_empty_domain();
 
     Pods current = current_pods();
     std::vector<int> missing;
@@ -101,6 +103,21 @@ class Planner {
       ++index;
     }
     plan_.knock = call_spares(status_, pods_, places);
+  }
+
+  // Whether a replacement can go only where the job's first pods went.
+  bool is_held_to_domain() const {
+    const std::optional<Topology>& topology = spec_.scheduling.topology;
+    return topology && !status_.replaced_pods.empty() &&
+           (topology->is_required || kueue_keeps_topology(spec_, !status_.queue.empty()));
+  }
+
+  // Pods that linger on a dead rack would hold their replacements to it. Kueue sees to its own.
+  void leave_empty_domain() {
+    if (kueue_keeps_topology(spec_, !status_.queue.empty())) return;
+    if (std::ranges::any_of(present(current_pods()), has_node)) return;
+    if (status_.attempt > record_.status.attempt) --status_.attempt;  // The loss has begun one.
+    policy::renew_pods(status_);
   }
 
   // They come only while the ranks run, so as not to take the room of a pod that is needed.
@@ -185,8 +202,11 @@ class Planner {
     const Scheduling& scheduling = spec_.scheduling;
     // The nodes that are left may have no place at all, for a queue or a lone pod either.
     const bool is_leaving = policy::is_leaving_gpus(status_);
-    const std::chrono::seconds timeout(scheduling.placement_timeout_seconds.value_or(
-        (is_grouped() || !spec_.holds.empty()) && !is_leaving ? 0 : placement_timeout_.count()));
+    // Nor may the job's domain, while another has room for all. A pool's other pods serve on.
+    const bool may_move = is_held_to_domain() && spec_.holds.empty();
+    const bool is_patient = (is_grouped() || !spec_.holds.empty()) && !is_leaving && !may_move;
+    const std::chrono::seconds timeout(
+        scheduling.placement_timeout_seconds.value_or(is_patient ? 0 : placement_timeout_.count()));
     const auto has_obstacle = [](const PodPointer& pod) {
       return pod->obstacle == Obstacle::Unschedulable || pod->obstacle == Obstacle::Gated ||
              pod->obstacle == Obstacle::Queued;
@@ -197,8 +217,8 @@ class Planner {
     const bool is_partly_placed = !status_.scheduled_time && is_blocked &&
                                   (is_leaving || std::ranges::any_of(current, has_node));
     const int attempt = status_.attempt;
-    const std::optional<Time> due =
-        policy::enforce_placement(status_, record_.job->uid, is_partly_placed, timeout, now_);
+    const std::optional<Time> due = policy::enforce_placement(
+        status_, record_.job->uid, is_partly_placed, timeout, now_, may_move);
     if (due) wake_at(*due);
     if (status_.attempt != attempt) wake_at(*status_.restart_time);
     return status_.attempt != attempt || !policy::is_active(status_);
@@ -209,7 +229,8 @@ class Planner {
         is_grouped() && status_.phase != Phase::Suspended ? current_group() : "";
     plan_.release = kueue::release(pods_, group, is_terminal(status_.phase), now_);
     if (plan_.release.wake) wake_at(*plan_.release.wake);
-    if (policy::is_active(status_)) plan_.group = group;
+    if (policy::is_active(status_))
+      plan_.group = spec_.scheduling.topology ? current_group() : group;
   }
 
   // By index, with null for a pod that is not known.
@@ -247,7 +268,7 @@ class Planner {
   void explain_wait(const Pods& current, bool all_exist) {
     if (!policy::is_starting(status_) || status_.missing_pod) return;
     if (status_.restart_time > now_) return wake_at(*status_.restart_time);
-    const Wait wait = what_is_awaited(current, all_exist, notes_.refusal, status_);
+    const Wait wait = what_is_awaited(current, all_exist, notes_.refusal, spec_, status_);
     Status explained = status_;
     policy::wait_for(explained, wait.reason, wait.message, now_);
     if (status_ != record_.status || now_ >= notes_.status_written + kQuietTime) {

@@ -33,7 +33,7 @@ struct Plan {
   std::vector<std::string> knock;  // The addresses of spares that have been given a place.
   Pods remove;
   Pods stop;          // They stay, with their logs.
-  std::string group;  // Of the pods, for Kueue or a gang scheduler. Empty if none is wanted.
+  std::string group;  // Of the pods, for Kueue, a gang scheduler or a topology; or empty.
   kueue::Release release;
   std::optional<int> look_up;  // A pod that once existed and is not in the cache: is it gone?
   bool remove_job = false;

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "common/api/limits.h"
+#include "common/api/uri_syntax.h"
 #include "common/api/uris.h"
 #include "common/api/worker.h"
 #include "common/base/error.h"
@@ -14,6 +15,7 @@
 #include "common/base/text.h"
 #include "operator/controller/gang.h"
 #include "operator/controller/names.h"
+#include "operator/controller/placement.h"
 
 namespace rankrun::controller {
 namespace {
@@ -151,13 +153,8 @@ Json generated_pod(const Job& job, int index, const PodSettings& settings) {
   worker["env"] = identity_variables(job, index, settings);
   if (!settings.image_pull_policy.empty()) worker["imagePullPolicy"] = settings.image_pull_policy;
   if (!job.spec.holds.empty()) add_pool_ports(worker);
-  if (job.spec.device == DeviceKind::Cuda) {
-    const bool is_spare = index >= pod_count(job.spec);
-    worker["resources"]["limits"][kGpuResource] =
-        ranks_of_pod(job.spec, is_spare ? 0 : index).count;
-    if (!settings.gpu_runtime_class.empty()) {
-      pod["spec"]["runtimeClassName"] = settings.gpu_runtime_class;
-    }
+  if (job.spec.device == DeviceKind::Cuda && !settings.gpu_runtime_class.empty()) {
+    pod["spec"]["runtimeClassName"] = settings.gpu_runtime_class;
   }
   return pod;
 }
@@ -249,13 +246,11 @@ Json fixed_fields(const Job& job, int generation, int index, const PodSettings& 
 // A checkpoint that goes with its pod would be missed only once it is needed.
 void check_checkpoint_volume(const Job& job, const Json& spec) {
   const std::string uri = shared_uri(job, job.spec.checkpoint->uri);
-  const std::string scheme = lower(scheme_name_of(uri));
-  if (!scheme.empty() && scheme != "file") return;
+  const UriParts parts = split_uri(uri);
+  if (parts.scheme != Scheme::File) return;
   const Json& worker = spec["containers"][0];
   const std::filesystem::path written =
-      scheme.empty()
-          ? uri
-          : percent_decoded(uri.substr(uri.find('/', std::string_view("file://").size())));
+      parts.scheme_name.empty() ? uri : percent_decoded(parts.path);
   const std::string path = (kube::text(worker, {"workingDir"}) / written).lexically_normal();
   for (const Json& mount : kube::field(worker, {"volumeMounts"})) {
     const auto lasts = [&](const Json& volume) {
@@ -285,67 +280,27 @@ void size_by_request_without_limit(Json& spec) {
   }
 }
 
-// After the templates, whose list would replace this one. They may have their own for that taint.
-void tolerate_gpu_nodes(Json& spec) {
-  Json& tolerations = spec["tolerations"];
-  const auto is_for_gpus = [](const Json& each) {
-    return kube::text(each, {"key"}) == kGpuResource;
-  };
-  if (!tolerations.is_null() && !tolerations.is_array()) return;  // The API server says why not.
-  if (std::none_of(tolerations.begin(), tolerations.end(), is_for_gpus)) {
-    tolerations.push_back({{"key", kGpuResource}, {"operator", "Exists"}});
-  }
-}
-
-// Kubernetes takes one name in each.
-void add_exclusions(Json& term, const std::set<std::string>& nodes) {
-  for (const std::string& node : nodes) {
-    term["matchFields"].push_back(
-        {{"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array({node})}});
-  }
-}
-
-void prefer_others(Json& spec, const std::set<std::string>& nodes) {
-  if (nodes.empty()) return;
-  Json preference = {{"weight", 100}};
-  add_exclusions(preference["preference"], nodes);
-  spec["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"].push_back(
-      preference);
-}
-
-// A node needs to match only one term, so each gets the rule. An empty one matches no node.
-void keep_off(Json& spec, const std::set<std::string>& nodes) {
-  if (nodes.empty()) return;
-  Json& terms = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
-                    ["nodeSelectorTerms"];
-  if (terms.empty()) terms = Json::array({{{"matchFields", Json::array()}}});
-  for (Json& term : terms) {
-    if (!term.empty()) add_exclusions(term, nodes);
-  }
-}
-
 }  // namespace
 
 Json build_pod(const Job& job, const PodPlace& place, const PodSettings& settings) {
-  const auto& [generation, index, group, kueue_labels, bad_nodes, avoided] = place;
-  Json pod = generated_pod(job, index, settings);
-  if (const auto scheduler = job.spec.scheduling.scheduler) {
-    merge_template(pod, gang_membership(*scheduler, group));
-  }
+  const auto& scheduler = job.spec.scheduling.scheduler;
+  const bool is_queued = !place.kueue_labels.empty();
+  Json pod = generated_pod(job, place.index, settings);
+  request_gpus(pod, job.spec, place);
+  if (scheduler) merge_template(pod, gang_membership(*scheduler, place.group));
   fit_to_templates(pod, job, settings);
   pod = with_templates(std::move(pod), job, settings);
-  merge_template(pod, fixed_fields(job, generation, index, settings));
+  merge_template(pod, fixed_fields(job, place.generation, place.index, settings));
   size_by_request_without_limit(pod["spec"]);
   if (job.spec.checkpoint) check_checkpoint_volume(job, pod["spec"]);
-  if (job.spec.device == DeviceKind::Cuda) tolerate_gpu_nodes(pod["spec"]);
   if (!job.spec.holds.empty()) name_cleared_folders(pod["spec"]);
-  keep_off(pod["spec"], bad_nodes);
-  prefer_others(pod["spec"], avoided);
-  if (!kueue_labels.empty()) {
-    merge_template(pod, kueue::membership(kueue_labels, group, pod_count(job.spec), index));
+  if (is_queued) {
+    merge_template(
+        pod, kueue::membership(place.kueue_labels, place.group, pod_count(job.spec), place.index));
   }
   pod["metadata"]["labels"].erase(kPodGroupLabel);
-  if (!group.empty()) pod["metadata"]["labels"][kPodGroupLabel] = group;
+  if (scheduler || is_queued) pod["metadata"]["labels"][kPodGroupLabel] = place.group;
+  place_pod(pod, job.spec, place);
   return pod;
 }
 

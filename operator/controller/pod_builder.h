@@ -30,7 +30,7 @@ struct PodSettings {
 struct PodPlace {
   int generation = 0;
   int index = 0;
-  std::string group;  // Empty without Kueue or a gang scheduler.
+  std::string group;  // Empty without Kueue, a gang scheduler or a topology.
   kueue::Labels kueue_labels;
   std::set<std::string> bad_nodes;
   std::set<std::string> avoided_nodes;

@@ -30,6 +30,7 @@ VALUES = {
     "ranks": (2, 3),
     "ranksPerPod": (2, 3),
     "device": ("cuda", None),
+    "gpu": ({"resource": "a/b"}, {"claimTemplate": "a"}),
     "inputs": (["a"], ["b"]),
     "outputs": (["a"], ["b"]),
     "mesh": ({"axes": ["a"], "shape": [1]}, {"axes": ["b"], "shape": [1]}),
@@ -114,8 +115,8 @@ def test_only_suspend_deadlines_and_ttl_can_change(api, create, field):
     )
     for before, after in changes:
         module = dict.fromkeys(["command", "client", "holds"]) | {"iree": "m.vmfb"}
-        pool = "dev" if field == "client" else None
-        path = create(**{"module": module.get(field, "m.so"), "pool": pool, field: before})
+        needs = {"client": {"pool": "dev"}, "gpu": {"device": "cuda"}}.get(field, {})
+        path = create(**{"module": module.get(field, "m.so"), **needs, field: before})
         assert api.request("PATCH", path, {"metadata": {"labels": {"a": "b"}}})[0] == 200
         code, answer = api.request("PATCH", path, {"spec": {field: after}})
         if field in MUTABLE:

@@ -166,6 +166,41 @@ FIELDS = {
 }
 
 
+def within(**topology):
+    return job(scheduling={"topology": topology})
+
+
+def on_gpus(**gpu):
+    return job(device="cuda", gpu=gpu)
+
+
+TOPOLOGY = "spec.scheduling.topology"
+PLACEMENT = {
+    "required topology": good(within(required="topology.kubernetes.io/zone")),
+    "longest topology": good(within(preferred="a" * 253 + "/" + "B" * 63)),
+    "no topology": bad(within(), f"{TOPOLOGY}: must have exactly one"),
+    "two topologies": bad(within(required="a", preferred="b"), f"{TOPOLOGY}: must have exactly"),
+    "empty topology": bad(within(required=""), f"{TOPOLOGY}.required: the name must be"),
+    "topology with a value": bad(within(preferred="a=b"), f"{TOPOLOGY}.preferred: the name must"),
+    "topology's long prefix": bad(
+        within(required="a" * 254 + "/b"), f"{TOPOLOGY}.required: the name must be"
+    ),
+    "GPU resource": good(on_gpus(resource="nvidia.com/mig-1g.10gb")),
+    "GPU claim": good(on_gpus(claimTemplate="two.h100")),
+    "no GPU request": bad(on_gpus(), "spec.gpu: must have exactly one"),
+    "two GPU requests": bad(on_gpus(resource="a/b", claimTemplate="c"), "spec.gpu: must have"),
+    "GPU resource without prefix": bad(
+        on_gpus(resource="cpu"), "spec.gpu.resource: needs a prefix"
+    ),
+    "GPU claim's name": bad(on_gpus(claimTemplate="A"), "spec.gpu.claimTemplate: must be a lower"),
+    "GPU on the CPU": bad(job(gpu={"resource": "a/b"}), "spec.gpu: needs device: cuda"),
+    "pool and GPU": bad(
+        job(pool="dev", device="cuda", gpu={"resource": "a/b"}),
+        "spec.gpu: cannot be used with a pool",
+    ),
+}
+
+
 def command(*words, **spec):
     return job(**{"module": None, "command": list(words), **spec})
 
@@ -604,6 +639,7 @@ TABLE = [
     pytest.param(case, id=name)
     for part in (
         FIELDS,
+        PLACEMENT,
         PROGRAMS,
         MESHES,
         ITEMS,

@@ -59,6 +59,9 @@ spec:
                 - rule: self.ranks % self.ranksPerPod == 0
                   fieldPath: .ranksPerPod
                   message: must divide the pool's ranks
+                - rule: "!has(self.gpu) || self.device == 'cuda'"
+                  fieldPath: .gpu
+                  message: "needs device: cuda"
               properties:
                 ranks:
                   description: How many ranks it has. They must fit in 4096 pods.
@@ -74,12 +77,32 @@ spec:
                   maximum: 16384
                 device:
                   description: >-
-                    Where the function runs. cuda requests one nvidia.com/gpu for each rank of a
-                    pod, and never falls back to the CPU.
+                    Where the function runs. cuda requests a GPU for each rank of a pod, and
+                    never falls back to the CPU.
                   type: string
                   default: cpu
                   maxLength: 16
                   enum: [cpu, cuda]
+                gpu:
+                  description: How the pods ask for their GPUs, in place of nvidia.com/gpu.
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: has(self.resource) != has(self.claimTemplate)
+                      message: must have exactly one of resource and claimTemplate
+                  properties:
+                    resource:
+                      description: >-
+                        A resource such as nvidia.com/mig-1g.10gb. A pod requests one for each rank.
+                      type: string
+                      maxLength: 317
+                      pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+                      x-kubernetes-validations:
+                        - {rule: "self.indexOf('/') <= 253", message: has too long a prefix}
+                    claimTemplate:
+                      description: A ResourceClaimTemplate that asks for all the GPUs of one pod.
+                      type: string
+                      maxLength: 253
+                      pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
                 requirements:
                   description: >-
                     Python packages to add to the image's: a list of the lines of a requirements.txt,
@@ -126,6 +149,27 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 2147483647
+                    topology:
+                      description: Keeps the pods in one rack, block or zone.
+                      type: object
+                      x-kubernetes-validations:
+                        - rule: has(self.required) != has(self.preferred)
+                          message: must have exactly one of required and preferred
+                      properties:
+                        required:
+                          description: A node label whose value all of the pods' nodes must share.
+                          type: string
+                          maxLength: 317
+                          pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+                          x-kubernetes-validations:
+                            - {rule: "self.indexOf('/') <= 253", message: has too long a prefix}
+                        preferred:
+                          description: A node label whose value they share where there is room.
+                          type: string
+                          maxLength: 317
+                          pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+                          x-kubernetes-validations:
+                            - {rule: "self.indexOf('/') <= 253", message: has too long a prefix}
                 podTemplate:
                   description: >-
                     Merged over the generated pod: containers, env and volumes by name, and mounts

@@ -48,6 +48,21 @@ TEST(MergeTemplate, FollowsTheRuleOfEachField) {
   }
 }
 
+TEST(BuildPod, ACheckpointMustOutlastThePod) {
+  const auto build = [](const char* uri) {
+    Job job{.name = "job", .spec = {.checkpoint = Checkpointing{uri}}};
+    job.spec.pod_template = R"({"spec": {"volumes": [{"name": "v", "nfs": {}}], "containers": [
+        {"name": "worker", "volumeMounts": [{"name": "v", "mountPath": "/a b"}]}]}})";
+    build_pod(job, {}, {.images = {.pattern = "{variant}"}});
+  };
+  for (const char* uri : {"s3://b/c/", "/a b/c/", "file:///a%20b/c/", "FILE://localhost/a%20b/"}) {
+    EXPECT_NO_THROW(build(uri)) << uri;
+  }
+  for (const char* uri : {"/tmp/c/", "/a%20b/c/", "file:///a%20b/../c/"}) {
+    EXPECT_THAT([&] { build(uri); }, ThrowsMessage<Error>(HasSubstr("outlasts the pods"))) << uri;
+  }
+}
+
 TEST(MergeTemplate, NamesTheFieldThatDoesNotFit) {
   for (const auto& [overlay, message] :
        {std::pair(R"({"spec": []})", "podTemplate.spec must be a mapping"),
