@@ -92,6 +92,12 @@ void declare_smoke(CLI::App& app, SmokeOptions& options) {
       *app.add_subcommand("smoke", "Check the cluster with an all-reduce across its nodes");
   SmokeFlags& flags = options.flags;
   smoke.add_option("--device", flags.device)->check(is_device())->capture_default_str();
+  CLI::Option* resource =
+      smoke.add_option("--gpu-resource", flags.gpu.resource, "In place of nvidia.com/gpu");
+  smoke
+      .add_option("--gpu-claim-template", flags.gpu.claim_template,
+                  "A ResourceClaimTemplate; needs --pods")
+      ->excludes(resource);
   smoke.add_option("--pods", flags.pods, "By default, one on each node that fits")
       ->check(CLI::Range(1, kMaxPods));
   smoke.add_option("--ranks-per-pod", flags.ranks_per_pod)

@@ -17,6 +17,7 @@ namespace rankrun::kubectl {
 
 struct SmokeFlags {
   std::string device = "cpu";
+  GpuRequest gpu;
   std::optional<int> pods;  // By default one on each node that fits.
   int ranks_per_pod = 1;
   int mebibytes = 16;

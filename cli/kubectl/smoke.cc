@@ -31,15 +31,20 @@ constexpr int kAfterlife = 60;
 // Where worker/smoke is in every worker image.
 constexpr const char* kSmokeModule = "file:///opt/rankrun/lib/modules/smoke.so";
 
+std::string gpu_resource(const SmokeFlags& flags) {
+  return flags.gpu.resource.empty() ? kGpuResource : flags.gpu.resource;
+}
+
 // A node that is cordoned or not ready has a taint too.
 bool takes_pod(const Json& node, const SmokeFlags& flags) {
   if (kube::text(node, {"metadata", "labels", "kubernetes.io/arch"}) != "amd64") return false;
   const bool wants_gpus = flags.device == "cuda";
   for (const Json& taint : kube::field(node, {"spec", "taints"})) {
-    const bool is_tolerated = wants_gpus && kube::text(taint, {"key"}) == kGpuResource;
+    const std::string key = kube::text(taint, {"key"});
+    const bool is_tolerated = wants_gpus && (key == kGpuResource || key == gpu_resource(flags));
     if (kube::text(taint, {"effect"}) != "PreferNoSchedule" && !is_tolerated) return false;
   }
-  const Json& gpus = kube::field(node, {"status", "allocatable", kGpuResource});
+  const Json& gpus = kube::field(node, {"status", "allocatable", gpu_resource(flags)});
   return !wants_gpus ||
          (!gpus.is_null() && kube::thousandths_of(gpus) >= 1000.0L * flags.ranks_per_pod);
 }
@@ -180,13 +185,22 @@ void report(const Context& context, const SmokeOptions& options, RemoteJob& job,
 }  // namespace
 
 Json smoke_job(const Target& target, const SmokeFlags& flags) {
+  if (flags.gpu != GpuRequest{} && flags.device != "cuda") {
+    throw Error(Reason::InvalidSpec, "--gpu-resource and --gpu-claim-template need --device cuda");
+  }
+  if (!flags.gpu.claim_template.empty() && !flags.pods) {
+    throw Error(Reason::InvalidSpec,
+                "--gpu-claim-template needs --pods: a node does not show which claims it can meet");
+  }
   const std::string name = "smoke-" + random_hex(3);
   const Json pod = smoke_pod(name, flags);
   int pods = flags.pods ? *flags.pods : std::min(count_nodes(target, flags), kMaxPods);
   if (pods == 0) {
+    const bool wants_gpus = flags.device == "cuda";
     throw Error(Reason::SystemError,
-                "no untainted x86-64 node{} fits the test; with --pods, it waits for one",
-                flags.device == "cuda" ? " with enough nvidia.com/gpu" : "");
+                "no untainted x86-64 node{} fits the test; with --pods, it waits for one{}",
+                wants_gpus ? " with enough " + gpu_resource(flags) : "",
+                wants_gpus ? ". --gpu-resource and --gpu-claim-template ask for other GPUs" : "");
   }
   if (!flags.pods && flags.device == "cpu") pods = std::max(pods, 2);
 
@@ -205,6 +219,9 @@ Json smoke_job(const Target& target, const SmokeFlags& flags) {
                 {"activeDeadlineSeconds", seconds + kAfterlife},
                 {"ttlSecondsAfterFinished", 24 * 3600},
                 {"podTemplate", pod}}}};
+  const auto& [resource, claim_template] = flags.gpu;
+  if (!resource.empty()) job["spec"]["gpu"]["resource"] = resource;
+  if (!claim_template.empty()) job["spec"]["gpu"]["claimTemplate"] = claim_template;
   if (!flags.queue.empty()) job["metadata"]["labels"][controller::kueue::kQueueLabel] = flags.queue;
   return job;
 }

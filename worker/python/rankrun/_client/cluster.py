@@ -18,6 +18,7 @@ def cluster(
     context: str | None = None,
     timeout: float | None = 600,
     device: str | None = None,
+    gpu: Mapping[str, str] | None = None,
     ranks_per_pod: int | None = None,
     requirements: Sequence[str] | str | None = None,
     preload: Sequence[str] | None = None,
@@ -37,6 +38,7 @@ def cluster(
         raise ValueError(f"ranks must be a whole number from 1, not {ranks!r}")
     fields = {
         "device": device,
+        "gpu": gpu,
         "ranksPerPod": ranks_per_pod,
         "requirements": requirements if isinstance(requirements, str) else _listed(requirements),
         "preload": _listed(preload),
