@@ -187,9 +187,14 @@ def test_a_compiled_mpi_program(tmp_path, mpi):
     assert run_mode("leaves").failure["rank"] == 1
     failure = run_mode("absent").failure
     assert blame(failure) == ("Stall", 1)
-    where = "at mpi_waits.cc:16" if mpi == "MPICH" else "in main"
+    where = "at mpi_waits.cc:21" if mpi == "MPICH" else "in main"
     assert f"rank 1: pause {where}" in failure["stacks"]
     assert "rank 0: MPI_Allreduce" in failure["stacks"]
+
+
+def test_being_stopped_for_a_look_does_not_end_a_wait(tmp_path):
+    spec = {"ranks": 2, "stallTimeoutSeconds": 2, "activeDeadlineSeconds": 20}
+    assert blame(run_job(tmp_path, command=[MPI_WAITS, "gloo"], **spec).failure) == ("Stall", 1)
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <iterator>
 #include <sstream>
+#include <thread>
 
 #include <fmt/format.h>
 
@@ -23,10 +24,9 @@ Thread read_stat(const std::string& folder) {
   constexpr int kFieldsBeforeTimes = 10;
   std::string line;
   std::getline(std::ifstream(folder + "/stat"), line, '\0');
-  const size_t begin = line.find('(');
   const size_t end = line.rfind(')');
   if (end == std::string::npos) return {};
-  Thread thread{.id = std::stoi(line), .name = line.substr(begin + 1, end - begin - 1)};
+  Thread thread{.id = std::stoi(line)};
   std::istringstream fields(line.substr(end + 1));
   fields >> thread.state;
   for (int skipped = 0; skipped < kFieldsBeforeTimes; ++skipped) fields >> line;
@@ -34,6 +34,17 @@ Thread read_stat(const std::string& folder) {
   double system = 0;
   fields >> user >> system;
   thread.cpu_seconds = (user + system) / static_cast<double>(::sysconf(_SC_CLK_TCK));
+  return thread;
+}
+
+Thread read_thread(const std::string& folder) {
+  Thread thread = read_stat(folder);
+  std::ifstream status(folder + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("voluntary_") || line.starts_with("nonvoluntary_")) {
+      thread.switches += std::stoll(line.substr(line.find(':') + 1));
+    }
+  }
   return thread;
 }
 
@@ -69,14 +80,8 @@ std::vector<Thread> threads_of(pid_t process) {
   std::error_code gone;
   for (fs::directory_iterator task(fmt::format("/proc/{}/task", process), gone), end; task != end;
        task.increment(gone)) {
-    Thread thread = read_stat(task->path());
-    std::ifstream status(task->path() / "status");
-    for (std::string line; std::getline(status, line);) {
-      if (line.starts_with("voluntary_") || line.starts_with("nonvoluntary_")) {
-        thread.switches += std::stoll(line.substr(line.find(':') + 1));
-      }
-    }
-    if (thread.id != 0) threads.push_back(std::move(thread));
+    const Thread thread = read_thread(task->path());
+    if (thread.id != 0) threads.push_back(thread);
   }
   return threads;
 }
@@ -88,6 +93,20 @@ std::optional<SystemCall> system_call_of(pid_t process, pid_t thread) {
   if (!(file >> call.number)) return std::nullopt;
   for (uint64_t word = 0; file >> std::hex >> word;) call.stack = std::exchange(call.code, word);
   return call;
+}
+
+// The call's number may have become that of restart_syscall.
+std::optional<Thread> asleep_again(pid_t process, pid_t thread, const SystemCall& call) {
+  constexpr int kMostMilliseconds = 20;
+  for (int waited = 0; waited < kMostMilliseconds; ++waited) {
+    if (const std::optional<SystemCall> now = system_call_of(process, thread)) {
+      if (now->stack != call.stack || now->code != call.code) break;
+      const Thread found = read_thread(task_folder(process, thread));
+      if (found.state == 'S' || found.state == 'D') return found;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return std::nullopt;
 }
 
 Libraries libraries_of(pid_t process) {

@@ -12,7 +12,6 @@ namespace rankrun::worker::stacks {
 
 struct Thread {
   pid_t id = 0;
-  std::string name;
   char state = '?';
   int64_t switches = 0;  // While it sleeps and this stays the same, it has not run.
   double cpu_seconds = 0;
@@ -30,6 +29,9 @@ struct SystemCall {
   uint64_t code = 0;
 };
 std::optional<SystemCall> system_call_of(pid_t process, pid_t thread);
+
+// The thread once it sleeps in that place again, as it soon does after a stop. None if it has left.
+std::optional<Thread> asleep_again(pid_t process, pid_t thread, const SystemCall& call);
 
 struct Libraries {
   bool has_python = false;

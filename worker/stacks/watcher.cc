@@ -97,8 +97,13 @@ void Watcher::follow(const Thread& thread, bool must_read, bool may_stop) {
   if (!stays) stay = {looked_, thread.switches};
   if (stay.frames || (!stays && !must_read && !was_polling)) return;
 
+  const std::optional<SystemCall> sleep = system_call_of(process_, thread.id);
   stay.frames = unwinder_->frames_of(thread.id, may_stop);
   stay.call = waiting_call_in(*stay.frames);
+  // To have been stopped for reading is no move of the thread's own.
+  if (stay.call && stay.call->kind != WaitingCall::Kind::Polling && sleep && may_stop) {
+    stay.switches = asleep_again(process_, thread.id, *sleep).value_or(thread).switches;
+  }
   if (stay.call && stay.call->kind == WaitingCall::Kind::Polling && !stays &&
       (was_polling || thread.runs())) {
     set_tripwire(stay, thread.id);
