@@ -19,6 +19,7 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/net/event_loop.h"
+#include "common/net/tls.h"
 #include "worker/rank/processes.h"
 #include "worker/supervisor/attempt.h"
 
@@ -64,6 +65,7 @@ class Launcher {
     output_ = std::move(to_launcher);
     copier_ = std::jthread([this, pipe = std::move(from_pods)] { copy_output(pipe); });
     for (int pod = 0; pod < pods; ++pod) start_supervisor(pod);
+    net::tls_client({"0", "0"});  // OpenSSL sets itself up while they load, and not as they wait.
     watch_deadlines();
     const net::Ticker ticker(loop_, [this] { end_stopped_supervisors(); });
     loop_.run_until([this] { return pods_.empty(); });

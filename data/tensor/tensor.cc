@@ -46,7 +46,10 @@ constexpr auto kDTypes = std::to_array<Row>({
     {DType::Float8E8M0FNU, "float8_e8m0fnu", "V1", 1, "F8_E8M0"},
 });
 
-const Row& row_of(DType dtype) { return *std::ranges::find(kDTypes, dtype, &Row::dtype); }
+static_assert(std::ranges::is_sorted(kDTypes, {}, &Row::dtype) &&
+              std::to_underlying(kDTypes.back().dtype) + 1 == kDTypes.size());
+
+const Row& row_of(DType dtype) { return kDTypes.at(std::to_underlying(dtype)); }
 
 std::optional<DType> dtype_whose(std::string_view Row::* column, std::string_view text) {
   const auto* row = std::ranges::find(kDTypes, text, column);

@@ -16,6 +16,7 @@ RAW = {
     "cuda": ("NCCL", BUILD / "tests/modules/raw_nccl.so"),
 }
 SIZES = (4, MIB, 4 * MIB, 16 * MIB, 64 * MIB)
+TARGETS = {4: 1.5, MIB: 1.03}
 TARGET = 1.05
 
 
@@ -62,14 +63,15 @@ def in_jobs(folder, device, runs=RUNS):
 
 def lines_of(library, ours, theirs):
     for size in ours[0]:
-        name, target = (f"{size // MIB} MiB", TARGET) if size >= MIB else (f"{size} bytes", None)
+        name = f"{size // MIB} MiB" if size >= MIB else f"{size} bytes"
+        target = TARGETS.get(size, TARGET)
         yield Line(f"{name}, {library}", "µs", column(ours, size), column(theirs, size), target)
 
 
 def all_reduce(folder):
-    """The main line is that of the size with the worst ratio."""
+    """The main line is that of the size that does worst against its target."""
     lines = list(lines_of("MPICH", *on_cpu(folder)))
     if HAS_GPU:
         lines += in_jobs(folder, "cuda")
-    worst = max((line for line in lines if line.target), key=lambda line: line.ratio)
+    worst = max(lines, key=lambda line: line.ratio / line.target)
     return [worst, *(line for line in lines if line is not worst)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.measure import BUILT, PROGRAMS, Line, in_turns, run_cold
+from bench.measure import BUILT, PROGRAMS, RUNS, Line, in_turns, run_cold
 from support import BUILD
 from support.iree import iree_compile
 from support.jobs import ALLREDUCE, RANKRUN, write_manifest, write_shard
@@ -16,6 +16,18 @@ RANKS = 4
 SHARDS = np.arange(1, RANKS * 4 + 1, dtype="float32").reshape(RANKS, 4)
 SUMS = [SHARDS.sum(axis=0)] * RANKS
 MPIEXEC = ["mpiexec", "-n", str(RANKS)]
+TUNED = ["UCX_MEM_EVENTS=no"]
+# What worker/collective sets for a local run.
+SHORTCUTS = [
+    *TUNED,
+    "HWLOC_COMPONENTS=-pci,-linuxio,-x86",
+    "MPIR_CVAR_INIT_SKIP_PMI_BARRIER=1",
+    "UCX_MM_FIFO_SIZE=16",
+    "UCX_MM_RX_BUFS_GROW=16",
+    "UCX_MODULES=none",
+    "UCX_PROTO_ENABLE=n",
+    "UCX_TLS=self,sysv",
+]
 PYTHON = Path(os.environ["RANKRUN_PYTHON"])
 TORCH_SUM = PROGRAMS / "torch_sum.py"
 TORCHRUN = [
@@ -29,7 +41,8 @@ TORCHRUN = [
 ]
 
 
-def compare(folder, module, baseline, expected, target):
+def compare(folder, module, baselines, expected, runs=RUNS):
+    """The runs in four pods, in one, and of each baseline."""
     for rank, shard in enumerate(SHARDS):
         write_shard(folder / f"in/{rank}.npy", shard)
 
@@ -49,27 +62,31 @@ def compare(folder, module, baseline, expected, target):
         )
         return partial(side, RANKRUN, "run", path)
 
-    sides = [job(1), job(RANKS), partial(side, *baseline)]
-    if baseline[0] == "mpiexec":
-        sides.append(partial(side, "env", "UCX_MEM_EVENTS=no", *baseline))
-    apart, together, theirs, *tuned = in_turns(*sides)
-    yield Line("4 ranks", "s", apart, theirs, target)
-    yield Line("with ranksPerPod: 4", "s", together, theirs, target)
-    for runs in tuned:
-        yield Line("that, against mpiexec with rankrun's UCX setting", "s", together, runs)
+    return in_turns(job(1), job(RANKS), *(partial(side, *each) for each in baselines), runs=runs)
+
+
+def against_mpiexec(folder, module, command, expected, target, runs=RUNS):
+    baselines = [["env", *settings, *MPIEXEC, *command] for settings in (TUNED, SHORTCUTS, [])]
+    apart, together, tuned, alike, plain = compare(folder, module, baselines, expected, runs)
+    yield Line("4 ranks in one pod, against a tuned mpiexec", "s", together, tuned, target)
+    yield Line("in four pods", "s", apart, tuned)
+    yield Line("in one, against mpiexec with all our settings", "s", together, alike)
+    yield Line("in one, against mpiexec as it comes", "s", together, plain)
 
 
 def native(folder):
-    return compare(folder, ALLREDUCE, [*MPIEXEC, BUILT / "mpi_launch"], SUMS, 1.0)
+    return against_mpiexec(folder, ALLREDUCE, [BUILT / "mpi_launch"], SUMS, 0.9, 3 * RUNS)
 
 
 def iree(folder):
     divide = iree_compile(PROGRAMS / "divide.mlir", folder)
     # mpi4py's wheel has no MPI of its own.
     library = ["-genv", "MPI4PY_LIBMPI", Path(os.environ["RANKRUN_PREFIX"]) / "lib/libmpi.so.12"]
-    baseline = [*MPIEXEC, *library, PYTHON, PROGRAMS / "iree_share.py", divide]
-    return compare(folder, BUILD / "examples/iree/share.vmfb", baseline, SHARDS / SUMS, 0.7)
+    command = [*library, PYTHON, PROGRAMS / "iree_share.py", divide]
+    return against_mpiexec(folder, BUILD / "examples/iree/share.vmfb", command, SHARDS / SUMS, 0.7)
 
 
 def torch(folder):
-    return compare(folder, TORCH_SUM, TORCHRUN, SUMS, 0.7)
+    apart, together, theirs = compare(folder, TORCH_SUM, [TORCHRUN], SUMS)
+    yield Line("4 ranks", "s", apart, theirs, 0.7)
+    yield Line("in one pod", "s", together, theirs, 0.7)

@@ -10,6 +10,7 @@ from collectives.plan import (
     FLOATS,
     INTEGERS,
     MODULE,
+    OPS,
     Step,
     check,
     everything,
@@ -37,6 +38,16 @@ def test_sizes_for_which_mpich_changes_its_algorithm(tmp_path):
         steps += everything(dtype, (3, 3001), 3)
     steps += [Step("all_reduce", dtype, (300_001,), "sum") for dtype in FLOATS]
     steps += movements(np.uint8, (3, 200_001), 3)
+    check(tmp_path, steps, 3)
+
+
+def test_all_reduces_on_both_sides_of_the_size_that_rides_on_the_check(tmp_path):
+    steps = [
+        Step("all_reduce", dtype, (64 // dtype.itemsize + more,), op, form="in_place")
+        for dtype in NUMBERS
+        for op in OPS
+        for more in (0, 1)
+    ]
     check(tmp_path, steps, 3)
 
 

@@ -28,6 +28,7 @@ def run(folder, body, **spec):
         ("all_gather(x)", "all_gather(4 float32)"),
         ("all_reduce(x[:3])", "all_reduce(3 float32, sum)"),
         ("all_reduce(x[:0])", "all_reduce(0 float32, sum)"),
+        ("all_reduce(np.tile(x, 9))", "all_reduce(36 float32, sum)"),
         ("all_reduce(x.view(np.int32))", "all_reduce(4 int32, sum)"),
         ("all_reduce(x, op='max')", "all_reduce(4 float32, max)"),
     ],

@@ -2,6 +2,7 @@ rankrun_library(collective
   SOURCES arithmetic.cc checks.cc communicator.cc connect.cc ledger.cc
   PUBLIC rankrun_device rankrun_protocol
   PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(rankrun_collective PRIVATE -fno-semantic-interposition)
 set_property(SOURCE arithmetic.cc PROPERTY COMPILE_OPTIONS -O3)
 
 find_library(RANKRUN_MPICH mpi REQUIRED)
@@ -13,7 +14,7 @@ target_link_libraries(mpich INTERFACE ${RANKRUN_MPICH})
 
 rankrun_plugin(mpi SOURCES mpich/defaults.cc PRIVATE mpich)
 rankrun_plugin(mpich
-  SOURCES mpich/mpich_transport.cc mpich/reductions.cc mpich/session.cc
+  SOURCES mpich/mpich_transport.cc mpich/patience.cc mpich/reductions.cc mpich/session.cc
   PRIVATE rankrun_collective mpich)
 
 add_library(nccl_headers INTERFACE)

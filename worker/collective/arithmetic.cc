@@ -71,8 +71,9 @@ void combine_as(ReduceOp op, const T* from, T* into, size_t count) {
       into[i] = static_cast<T>(function(static_cast<Wide>(from[i]), static_cast<Wide>(into[i])));
     }
   };
-  if (op == ReduceOp::Sum) apply(std::plus());
-  if (op == ReduceOp::Product) apply(std::multiplies());
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, Wide>;
+  if (op == ReduceOp::Sum) apply(std::plus<Wrapping>());
+  if (op == ReduceOp::Product) apply(std::multiplies<Wrapping>());
   if (op == ReduceOp::Min) apply([](Wide a, Wide b) { return a < b || std::isnan(a) ? a : b; });
   if (op == ReduceOp::Max) apply([](Wide a, Wide b) { return a > b || std::isnan(a) ? a : b; });
 }
@@ -113,9 +114,7 @@ void divide(const Tensor& wide, int divisor) {
 
 void combine(DType dtype, ReduceOp op, const void* from, void* into, size_t count) {
   visit(dtype, [&]<typename T, typename Wide>(DType) {
-    if constexpr (std::is_floating_point_v<Wide>) {
-      combine_as<T, Wide>(op, static_cast<const T*>(from), static_cast<T*>(into), count);
-    }
+    combine_as<T, Wide>(op, static_cast<const T*>(from), static_cast<T*>(into), count);
   });
 }
 

@@ -22,8 +22,8 @@ Tensor narrow(const Tensor& wide, DType dtype);
 // Divides a widened tensor in place. Integers round towards zero.
 void divide(const Tensor& wide, int divisor);
 
-// into[i] = op(from[i], into[i]) for a float dtype and any op but Average. As in NumPy, the minimum
-// or maximum of a NaN and a number is NaN.
+// into[i] = op(from[i], into[i]) for any op but Average. As in NumPy, integers wrap, and the
+// minimum or maximum of a NaN and a number is NaN.
 void combine(DType dtype, ReduceOp op, const void* from, void* into, size_t count);
 
 }  // namespace rankrun::worker::collective

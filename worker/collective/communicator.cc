@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <utility>
 
 #include "common/base/meters.h"
 #include "worker/collective/arithmetic.h"
+#include "worker/collective/ballot.h"
 #include "worker/collective/checks.h"
 
 namespace rankrun::worker::collective {
@@ -57,16 +57,24 @@ void Communicator::perform(const Call& call, const auto& operation) {
   const bool on_cpu = device_.kind() == DeviceKind::Cpu;
   const bool has_work = call.tensor == nullptr || call.tensor->element_count() > 0;
   const Ledger::Entry entry(*ledger_, account_, call, /*queued=*/has_work && !on_cpu);
-  if (on_cpu && size_ > 1) agree_on(entry.digest());
+  if (Ballot ballot{{entry.digest()}}; on_cpu) agree_on(ballot);
   if (has_work) operation();
 }
 
 // MPICH answers calls that differ with a crash or garbage, either of which would hide the cause.
-void Communicator::agree_on(uint64_t digest) {
-  const std::array own{digest, ~digest};
-  std::memcpy(digests_.data.get(), own.data(), sizeof own);
-  transport_->all_reduce(digests_, digests_, ReduceOp::Max);
-  while (std::memcmp(digests_.data.get(), own.data(), sizeof own) != 0) ::pause();
+void Communicator::agree_on(Ballot& ballot) {
+  if (size_ > 1) transport_->poll(ballot);
+  while (!ballot.vote.is_unanimous) ::pause();
+}
+
+void Communicator::reduce_on_ballot(const Call& call, const Tensor& out) {
+  const Ledger::Entry entry(*ledger_, account_, call, /*queued=*/false);
+  const auto count = static_cast<uint32_t>(out.element_count());
+  const size_t bytes = count * size_of(out.dtype);
+  Ballot ballot{{entry.digest(), out.dtype, call.op.value(), count}};
+  std::copy_n(call.tensor->data.get(), bytes, ballot.values.data());
+  agree_on(ballot);
+  std::copy_n(ballot.values.data(), bytes, out.data.get());
 }
 
 Tensor Communicator::all_reduce(const Tensor& in, ReduceOp op, const OptionalTensor& out) {
@@ -75,7 +83,13 @@ Tensor Communicator::all_reduce(const Tensor& in, ReduceOp op, const OptionalTen
   const bool in_place = out && out->data == in.data;
   if (in_place) check.fits(in, in.shape, *out);
   Tensor result = in_place ? *out : output(check, device_, in, in.shape, out);
-  perform({check.operation, &in, op}, [&] { reduce(&Transport::all_reduce, in, result, op); });
+  const Call call{check.operation, &in, op};
+  if (check.device == DeviceKind::Cpu && op != ReduceOp::Average &&
+      in.byte_count() <= sizeof(Ballot::values)) {
+    reduce_on_ballot(call, result);
+  } else {
+    perform(call, [&] { reduce(&Transport::all_reduce, in, result, op); });
+  }
   return result;
 }
 

@@ -82,7 +82,8 @@ class Communicator {
 
   // Enters the call in the ledger, and carries it out unless its tensor is empty.
   void perform(const Call& call, const auto& operation);
-  void agree_on(uint64_t digest);
+  void agree_on(Ballot& ballot);
+  void reduce_on_ballot(const Call& call, const Tensor& out);
   void reduce(Reduction reduction, const Tensor& in, const Tensor& out, ReduceOp op);
   void exchange(std::string_view operation, const Transfer* outgoing, const Transfer* incoming);
   Tensor fetch(const Tensor& tensor);
@@ -93,7 +94,6 @@ class Communicator {
   int size_;
   std::shared_ptr<Ledger> ledger_;
   Ledger::Account& account_;
-  Tensor digests_ = host_tensor(DType::UInt64, {2});
   std::map<std::vector<int>, std::unique_ptr<Communicator>> subgroups_;
 };
 

@@ -31,16 +31,19 @@ void configure_mpich(const Placement& placement) {
   set_default("UCX_ERROR_SIGNALS", "");
   set_default("UCX_DEBUG_SIGNO", "0");
   // UCX's hooks on mmap serve its cache of RDMA registrations, and placing them takes 0.4 s.
-  if (placement.single_machine || ::access("/dev/infiniband", F_OK) != 0) {
-    set_default("UCX_MEM_EVENTS", "no");
-  }
+  if (!may_use_rdma(placement)) set_default("UCX_MEM_EVENTS", "no");
   if (placement.single_machine) {
     set_always("MPIR_CVAR_CH4_NETMOD", "ucx");
-    set_always("UCX_TLS", "self,sm");
+    set_always("UCX_TLS", "self,sysv");
+    set_default("UCX_MODULES", "none");
   }
 }
 
 }  // namespace
+
+bool may_use_rdma(const Placement& placement) {
+  return !placement.single_machine && ::access("/dev/infiniband", F_OK) == 0;
+}
 
 void configure_nccl(const Placement& placement) {
   if (placement.single_machine) {

@@ -16,6 +16,8 @@ void configure_nccl(const Placement& placement);
 // fork. Called before any thread exists, so it may set the library's environment variables.
 void preload_transport(DeviceKind device, const Placement& placement);
 
+bool may_use_rdma(const Placement& placement);
+
 struct Meeting {
   Placement placement;
   Store& store;

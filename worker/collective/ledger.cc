@@ -12,9 +12,12 @@ namespace {
 
 constexpr size_t kRecentRuns = 16;
 
+// Each step can be undone, so two values never give one result. The odd number is 2^64 over the
+// golden ratio.
 uint64_t mix(uint64_t digest, uint64_t value) {
-  const std::array words{digest, value};
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(words.data()), sizeof words});
+  constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
+  const uint64_t spread = ((digest + 1) * kOdd ^ value) * kOdd;
+  return spread ^ spread >> 32;
 }
 
 Ledger::Line line_of(const Call& call, int64_t number) {
@@ -147,7 +150,7 @@ Standing Ledger::take_standing() {
                 .ended = account->ended,
                 .digest = std::to_string(account->digest),
                 .is_pending = account->is_pending};
-    if (!std::exchange(account->is_known, true)) tally.members = account->members;
+    if (!std::exchange(account->is_known, true)) tally.members = runs_of(account->members);
     for (const Line& line : account->recent) tally.recent.push_back({line.first, describe(line)});
     standing.tallies.push_back(std::move(tally));
   }

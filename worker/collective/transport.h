@@ -11,6 +11,8 @@ namespace rankrun::worker::collective {
 // The numbers are part of the interface to modules.
 enum class ReduceOp { Sum = 0, Product = 1, Min = 2, Max = 3, Average = 4 };
 
+struct Ballot;
+
 // One direction of a point-to-point exchange.
 struct Transfer {
   Tensor tensor;
@@ -48,6 +50,9 @@ class Transport {
 
   // Returns when all ranks have called it.
   virtual void barrier() = 0;
+
+  // Gives every rank all of their ballots merged. A library that works on a stream does nothing.
+  virtual void poll(Ballot& /*ballot*/) {}
 
   // Called by the listed ranks only. This one is ranks[place].
   virtual std::unique_ptr<Transport> subgroup(const std::vector<int>& ranks, int place) = 0;

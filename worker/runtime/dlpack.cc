@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "common/base/error.h"
@@ -61,8 +62,7 @@ DLDataType dlpack_type(DType dtype) {
 
 std::optional<DType> dtype_with(DLDataType type) {
   for (const auto& [dtype, known] : kTypes) {
-    if (known.code == type.code && known.bits == type.bits && known.lanes == type.lanes)
-      return dtype;
+    if (std::bit_cast<uint32_t>(known) == std::bit_cast<uint32_t>(type)) return dtype;
   }
   return std::nullopt;
 }

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <map>
 
+#include "common/base/crypto.h"
 #include "common/base/meters.h"
 #include "worker/checkpoint/saver.h"
 #include "worker/collective/connect.h"
@@ -41,6 +42,7 @@ void preload(const Setup& setup, runtime::Runtime& runtime) try {
     collective::configure_nccl(first);
   }
   preload_device(spec.device);
+  sha256("");  // OpenSSL sets itself up at its first use.
   const auto preload_scheme = [&](const std::string& uri) {
     storage::preload({uri, setup.pod.base_folder});
   };

@@ -100,6 +100,8 @@ class MpichTransport final : public Transport {
               "send or recv");
   }
 
+  void poll(Ballot& ballot) override { merge_ballots(ballot, comm_); }
+
   void barrier() override { check_mpi(MPI_Barrier(comm_), "barrier"); }
 
   std::unique_ptr<Transport> subgroup(const std::vector<int>& ranks, int /*place*/) override {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "worker/collective/arithmetic.h"
+#include "worker/collective/ballot.h"
 #include "worker/collective/mpich/session.h"
 
 namespace rankrun::worker::collective {
@@ -54,6 +55,21 @@ MPI_Op mpi_op(DType dtype, ReduceOp op) {
   static const std::array own{create_op<ReduceOp::Sum>(), create_op<ReduceOp::Product>(),
                               create_op<ReduceOp::Min>(), create_op<ReduceOp::Max>()};
   return (needs_own_op(dtype, op) ? own : builtin).at(std::to_underlying(op));
+}
+
+// As one element, which no algorithm can split.
+void merge_ballots(Ballot& ballot, MPI_Comm comm) {
+  static const auto [type, op] = [] {
+    const auto merge = [](void* from, void* into, MPI_Count* count, MPI_Datatype* /*type*/) {
+      if (*count > 0) static_cast<Ballot*>(into)->merge(*static_cast<Ballot*>(from));
+    };
+    std::pair<MPI_Datatype, MPI_Op> made;
+    check_mpi(MPI_Type_contiguous(sizeof(Ballot), MPI_BYTE, &made.first), "defining a type");
+    check_mpi(MPI_Type_commit(&made.first), "defining a type");
+    check_mpi(MPI_Op_create_c(merge, /*commute=*/1, &made.second), "defining a reduction");
+    return made;
+  }();
+  check_mpi(MPI_Allreduce(MPI_IN_PLACE, &ballot, 1, type, op, comm), "a collective");
 }
 
 }  // namespace rankrun::worker::collective

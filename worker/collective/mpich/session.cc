@@ -2,13 +2,10 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <cstdlib>
 #include <fstream>
+#include <list>
 #include <sstream>
-#include <thread>
 
 namespace rankrun::worker::collective {
 namespace {
@@ -16,8 +13,8 @@ namespace {
 // Sets a variable while it lives. Other libraries take PMI's variables as a sign to start an MPI.
 class ScopedVariable {
  public:
-  ScopedVariable(const char* name, int value) : name_(name) {
-    ::setenv(name, std::to_string(value).c_str(), 1);
+  ScopedVariable(const char* name, const auto& value) : name_(name) {
+    ::setenv(name, fmt::to_string(value).c_str(), 1);
   }
   ScopedVariable(const ScopedVariable&) = delete;
   ScopedVariable& operator=(const ScopedVariable&) = delete;
@@ -36,27 +33,35 @@ void unlink_shared_memory() {
   }
 }
 
-using Clock = std::chrono::steady_clock;
-using namespace std::chrono_literals;
+// Every rank would search the machine's devices, and prepare UCX for work that it never gets.
+std::list<ScopedVariable> set_shortcuts(const Placement& placement) {
+  std::list<ScopedVariable> variables;
+  const auto set_default = [&](const char* name, const char* value) {
+    if (std::getenv(name) == nullptr) variables.emplace_back(name, value);
+  };
+  set_default("MPIR_CVAR_INIT_SKIP_PMI_BARRIER", "1");  // It is for debuggers.
+  if (!may_use_rdma(placement)) set_default("HWLOC_COMPONENTS", "-pci,-linuxio,-x86");
+  if (placement.single_machine) {  // MPICH's own shared memory carries the messages.
+    set_default("UCX_PROTO_ENABLE", "n");
+    set_default("UCX_MM_FIFO_SIZE", "16");
+    set_default("UCX_MM_RX_BUFS_GROW", "16");
+  }
+  return variables;
+}
 
-// A gap of this many empty polls means that MPICH moved data, or that this is another wait. The
-// shortest gap so far stands for an empty poll, whose cost depends on the CPU and the network.
-constexpr int kWork = 5;
-constexpr auto kSpin = 20us;
-
-std::atomic<bool> stopped = false;
-
-int on_poll(MPIX_Async_thing /*thing*/) {
-  thread_local Clock::time_point last_poll;
-  thread_local Clock::time_point idle_since;
-  thread_local Clock::duration empty_poll = 1ms;
-  if (stopped) return MPIX_ASYNC_DONE;
-  const Clock::time_point now = Clock::now();
-  empty_poll = std::min(empty_poll, now - last_poll);
-  if (now - last_poll > std::max<Clock::duration>(kWork * empty_poll, 3us)) idle_since = now;
-  last_poll = now;
-  if (now - idle_since > kSpin) std::this_thread::sleep_for(1us);
-  return MPIX_ASYNC_NOPROGRESS;
+// The hook can be set only in a running MPI. In a session, it is there as the world is made, for
+// which the ranks wait for each other many times.
+void start_world() {
+  MPI_Info hints = MPI_INFO_NULL;
+  MPI_Session session = MPI_SESSION_NULL;
+  check_mpi(MPI_Info_create(&hints), "start-up");
+  check_mpi(MPI_Info_set(hints, "thread_level", "MPI_THREAD_MULTIPLE"), "start-up");
+  check_mpi(MPI_Session_init(hints, MPI_ERRORS_RETURN, &session), "start-up");
+  check_mpi(MPI_Info_free(&hints), "start-up");
+  start_patience();
+  int provided = 0;
+  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided), "start-up");
+  check_mpi(MPI_Session_finalize(&session), "start-up");
 }
 
 }  // namespace
@@ -68,12 +73,11 @@ void start_mpi(const Meeting& meeting) {
   const ScopedVariable fd("PMI_FD", meeting.pmi_fd);
   const ScopedVariable rank("PMI_RANK", meeting.placement.rank);
   const ScopedVariable size("PMI_SIZE", meeting.placement.world_size);
-  int provided = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided), "start-up");
+  const auto shortcuts = set_shortcuts(meeting.placement);
+  start_world();
   for (const MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) {
     check_mpi(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN), "start-up");
   }
-  start_patience();
   check_mpi(MPI_Barrier(MPI_COMM_WORLD), "start-up");
   unlink_shared_memory();
 }
@@ -92,11 +96,5 @@ std::string mpich_version() {
   std::istringstream(text.data()) >> word >> word >> word;  // "MPICH Version: 5.0.2"
   return word;
 }
-
-void start_patience() {
-  check_mpi(MPIX_Async_start(on_poll, nullptr, MPIX_STREAM_NULL), "start-up");
-}
-
-void stop_patience() { stopped = true; }
 
 }  // namespace rankrun::worker::collective

@@ -44,4 +44,6 @@ void stop_patience();
 MPI_Datatype mpi_type(DType dtype);
 MPI_Op mpi_op(DType dtype, ReduceOp op);
 
+void merge_ballots(Ballot& ballot, MPI_Comm comm);
+
 }  // namespace rankrun::worker::collective
