@@ -9,6 +9,8 @@
 namespace rankrun::controller {
 namespace {
 
+constexpr auto kBookkeeping = std::to_array<std::string_view>({"managedFields"});
+
 std::string ready_reason(const Status& status) {
   const Condition* ready = find_condition(status, "Ready");
   return ready != nullptr ? ready->reason : "";
@@ -86,8 +88,8 @@ Cluster::Cluster(const kube::Client& client, const std::string& name_space, Metr
       jobs_(read_job),
       pods_([](const Json& object, const PodRecord*) { return read_pod(object); }),
       pools_([](const Json& object, const PoolRecord*) { return read_pool(object); }),
-      job_reflector_(client, kRankJobs.path(name_space), "", jobs_),
-      pod_reflector_(client, kube::kPods.path(name_space), kJobLabel, pods_),
+      job_reflector_(client.ignoring(kBookkeeping), kRankJobs.path(name_space), "", jobs_),
+      pod_reflector_(client.ignoring(kUnreadLists), kube::kPods.path(name_space), kJobLabel, pods_),
       pool_reflector_(client, kRankPools.path(name_space), "", pools_) {}
 
 std::vector<JobPointer> Cluster::guests_of(const std::string& name_space,

@@ -1,5 +1,7 @@
 #include "operator/controller/controller.h"
 
+#include <malloc.h>
+
 #include <thread>
 
 #include <nlohmann/json.hpp>
@@ -14,6 +16,11 @@ namespace rankrun::controller {
 namespace {
 
 constexpr size_t kThreads = 8;
+constexpr int kPassesInBurst = 32;  // Of one thread.
+
+// A pass looks at all of a job's pods, so one for each change of a pod would grow with their
+// square.
+constexpr size_t kPodsPerRestMs = 50;
 
 // Deadlines are on the wall clock, which may be set; the queue's timers are not.
 constexpr kube::Delay kLongestSleep = std::chrono::minutes(10);
@@ -69,21 +76,30 @@ void Controller::run(const std::stop_token& stop) {
 }
 
 void Controller::work(const std::stop_token& stop) {
+  int passes = 0;
   while (const std::optional<std::string> key = queue_.take(stop)) {
     Stopwatch stopwatch;
     try {
-      queue_.done(*key, delay_until(reconcile(*key)));
+      kube::Delay rest{};
+      const std::optional<Time> next = reconcile(*key, rest);
       metrics_.reconciled("success", stopwatch.lap());
+      std::this_thread::sleep_for(rest);
+      queue_.done(*key, delay_until(next));
     } catch (const std::exception& error) {
       if (stop.stop_requested()) return;
       kube::log::warning("cannot reconcile", {{"job", *key}, {"error", error.what()}});
       queue_.failed(*key);
       metrics_.reconciled("error", stopwatch.lap());
     }
+    // The allocator would keep all that a burst of work has needed.
+    if (++passes >= kPassesInBurst && queue_.depth() == 0) {
+      ::malloc_trim(0);
+      passes = 0;
+    }
   }
 }
 
-std::optional<Time> Controller::reconcile(const std::string& key) {
+std::optional<Time> Controller::reconcile(const std::string& key, kube::Delay& rest) {
   if (const size_t slash = key.find('/'); key.starts_with(kPoolMark)) {
     return pools_.reconcile(key.substr(1, slash - 1), key.substr(slash + 1));
   }
@@ -102,6 +118,7 @@ std::optional<Time> Controller::reconcile(const std::string& key) {
   // Asking for the Secret again is harmless, except that a full quota refuses it.
   if (!pods.empty()) memory.secret_exists = true;
   Plan plan = plan_job(*record, pods, memory.notes, now(), placement_timeout_);
+  if (plan.create.empty() && plan.remove.empty()) rest = kube::Delay(pods.size() / kPodsPerRestMs);
   if (!plan.create.empty()) certify(plan.status, job, installation_key_);
 
   if (plan.status != record->status) {

@@ -40,8 +40,9 @@ class Controller {
 
   void work(const std::stop_token& stop);
 
-  // These return when the job needs its next pass, if nothing changes before.
-  std::optional<Time> reconcile(const std::string& key);
+  // These return when the job needs its next pass, if nothing changes before. It gets none for the
+  // time `rest`.
+  std::optional<Time> reconcile(const std::string& key, kube::Delay& rest);
   std::optional<Time> carry_out(const Plan& plan, const JobRecord& record, Memory& memory);
 
   std::optional<Refusal> create_pods(const Plan& plan, const JobRecord& record, Memory& memory);

@@ -22,7 +22,7 @@ Json membership(const Labels& labels, const std::string& group, int count, int i
       {"labels", labels},
       {"annotations", {{"kueue.x-k8s.io/pod-group-total-count", std::to_string(count)}}}};
   metadata["labels"]["kueue.x-k8s.io/pod-group-name"] = group;
-  metadata["labels"]["kueue.x-k8s.io/pod-group-pod-index"] = std::to_string(index);
+  metadata["labels"][kIndexLabel] = std::to_string(index);
   return {{"metadata", metadata}};
 }
 

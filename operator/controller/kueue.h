@@ -15,6 +15,7 @@ namespace rankrun::controller::kueue {
 
 inline constexpr kube::Resource kWorkloads{"/apis/kueue.x-k8s.io/v1beta2", "workloads"};
 inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr const char* kIndexLabel = "kueue.x-k8s.io/pod-group-pod-index";
 inline constexpr const char* kFinalizer = "kueue.x-k8s.io/managed";
 inline constexpr const char* kGate = "kueue.x-k8s.io/admission";
 

@@ -304,6 +304,17 @@ Json build_pod(const Job& job, const PodPlace& place, const PodSettings& setting
   return pod;
 }
 
+void renumber_pod(Json& pod, const Job& job, int generation, int index) {
+  pod["metadata"]["name"] = pod_name(job, generation, index);
+  Json& labels = pod["metadata"]["labels"];
+  labels[kPodGenerationLabel] = std::to_string(generation);
+  labels[kPodIndexLabel] = std::to_string(index);
+  if (labels.contains(kueue::kIndexLabel)) labels[kueue::kIndexLabel] = std::to_string(index);
+  for (Json& variable : pod["spec"]["containers"][0]["env"]) {
+    if (variable["name"] == worker_env::kPodIndex) variable["value"] = std::to_string(index);
+  }
+}
+
 Json build_pod_group(const Job& job, const std::string& group, const PodSettings& settings) {
   Json object = gang_group(job.spec, build_pod(job, {}, settings),
                            build_pod(job, {.index = pod_count(job.spec) - 1}, settings));

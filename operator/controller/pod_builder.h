@@ -42,6 +42,10 @@ struct PodPlace {
 // InvalidSpec for a template that cannot be merged; the API server judges the rest.
 Json build_pod(const Job& job, const PodPlace& place, const PodSettings& settings);
 
+// Makes that pod another of the job's, in a tenth of the time. Only the last pod, which may have
+// fewer ranks, differs by more.
+void renumber_pod(Json& pod, const Job& job, int generation, int index);
+
 // The PodGroup of a job that names a gang scheduler.
 Json build_pod_group(const Job& job, const std::string& group, const PodSettings& settings);
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/api/status.h"
@@ -50,6 +52,10 @@ struct PodRecord {
 
 using PodPointer = std::shared_ptr<const PodRecord>;
 using Pods = std::vector<PodPointer>;
+
+// Most of a pod's text, and nothing that read_pod() looks at.
+inline constexpr auto kUnreadLists = std::to_array<std::string_view>(
+    {"managedFields", "containers", "initContainers", "volumes", "volumeMounts", "tolerations"});
 
 // Only the worker container decides how a pod ended: other containers may come and go.
 PodRecord read_pod(const Json& object);

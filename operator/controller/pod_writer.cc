@@ -42,9 +42,9 @@ std::optional<Refusal> refusal_of(std::string_view what, const std::function<voi
 
 }  // namespace
 
-PodWriter::PodWriter(kube::Client client, Cluster& cluster, Metrics& metrics, PodSettings settings,
-                     std::string installation_key)
-    : client_(std::move(client)),
+PodWriter::PodWriter(const kube::Client& client, Cluster& cluster, Metrics& metrics,
+                     PodSettings settings, std::string installation_key)
+    : client_(client.ignoring(kUnreadLists)),
       cluster_(cluster),
       metrics_(metrics),
       settings_(std::move(settings)),
@@ -98,26 +98,34 @@ void PodWriter::release(const std::string& name_space, const kueue::Release& rel
 
 std::optional<Refusal> PodWriter::create(const JobRecord& record, const Plan& plan,
                                          const std::vector<int>& indices) const {
-  const std::set<std::string> avoided = avoided_nodes(plan.status);
+  const Job& job = *record.job;
+  const auto build = [&](int index) {
+    return build_pod(job,
+                     {generation_of(plan.status, index), index, plan.group, record.kueue_labels,
+                      plan.status.bad_nodes, avoided_nodes(plan.status)},
+                     settings_);
+  };
   return refusal_of("a pod", [&] {
+    const Json first = build(0);
     write_batch(indices.size(), [&](size_t i) {
       const int index = indices[i];
-      create_one(*record.job, {generation_of(plan.status, index), index, plan.group,
-                               record.kueue_labels, plan.status.bad_nodes, avoided});
+      const int generation = generation_of(plan.status, index);
+      Json pod = index < pod_count(job.spec) - 1 ? first : build(index);
+      renumber_pod(pod, job, generation, index);
+      create_one(job, pod, generation, index);
     });
   });
 }
 
-void PodWriter::create_one(const Job& job, const PodPlace& place) const {
+void PodWriter::create_one(const Job& job, const Json& pod, int generation, int index) const {
   try {
-    const Json pod = build_pod(job, place, settings_);
     cluster_.pods().observe(client_.create(kube::kPods.path(job.name_space), pod));
     metrics_.pod_written("create");
   } catch (const kube::ApiError& error) {
     if (!error.already_exists()) throw;
-    if (!cluster_.fetch_pod(client_, job, place.generation, place.index)) {
+    if (!cluster_.fetch_pod(client_, job, generation, index)) {
       throw Error(Reason::SystemError, "pod {} exists and is not this job's: delete it",
-                  pod_name(job, place.generation, place.index));
+                  pod_name(job, generation, index));
     }
   }
 }

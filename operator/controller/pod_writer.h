@@ -17,7 +17,7 @@ namespace rankrun::controller {
 // Trouble that says nothing about the job, such as an unreachable server, is thrown.
 class PodWriter {
  public:
-  PodWriter(kube::Client client, Cluster& cluster, Metrics& metrics, PodSettings settings,
+  PodWriter(const kube::Client& client, Cluster& cluster, Metrics& metrics, PodSettings settings,
             std::string installation_key);
 
   // A refusal is only a Warning Event.
@@ -35,7 +35,7 @@ class PodWriter {
   void release(const std::string& name_space, const kueue::Release& release) const;
 
  private:
-  void create_one(const Job& job, const PodPlace& place) const;
+  void create_one(const Job& job, const Json& pod, int generation, int index) const;
 
   const kube::Client client_;
   Cluster& cluster_;

@@ -4,7 +4,7 @@ find_package(yaml-cpp REQUIRED)
 
 rankrun_library(kube
   SOURCES client.cc config.cc connection.cc credentials.cc events.cc exec_plugin.cc kubeconfig.cc
-    leader.cc log.cc object.cc port_forward.cc reflector.cc work_queue.cc
+    leader.cc log.cc object.cc port_forward.cc reflector.cc trimming.cc work_queue.cc
   PUBLIC rankrun_base nlohmann_json::nlohmann_json
   PRIVATE httplib::httplib spdlog::spdlog yaml-cpp::yaml-cpp OpenSSL::SSL anl)
 

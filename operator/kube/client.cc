@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/base/text.h"
+#include "operator/kube/trimming.h"
 
 namespace rankrun::kube {
 namespace {
@@ -19,8 +20,8 @@ Json parse_or_discard(std::string_view body) {
   return Json::parse(body, nullptr, /*allow_exceptions=*/false);
 }
 
-Json parse_answer(std::string_view body) {
-  Json answer = parse_or_discard(body);
+Json parse_answer(std::string_view body, std::span<const std::string_view> ignored) {
+  Json answer = parse_or_discard(with_empty_lists(body, ignored));
   if (!answer.is_object()) throw ApiError(0, {}, "the API server's answer is not a JSON object");
   return answer;
 }
@@ -95,6 +96,12 @@ Client Client::hurried(Delay silence) const {
   return copy;
 }
 
+Client Client::ignoring(std::span<const std::string_view> lists) const {
+  Client copy = *this;
+  copy.ignored_ = lists;
+  return copy;
+}
+
 Json Client::get(const std::string& path, Query query) const {
   return call({"GET", path, std::move(query)});
 }
@@ -149,7 +156,7 @@ void Client::watch(const std::string& collection, Query query,
   Client patient = *this;
   patient.silence_ += kWatchDuration;
   patient.read_lines(collection, std::move(query), [&](std::string_view line) {
-    const Json event = parse_answer(line);
+    const Json event = parse_answer(line, ignored_);
     const std::string type = text(event, {"type"});
     const Json& object = field(event, {"object"});
     if (type == "ERROR") throw ApiError(integer(object, {"code"}), object, "the watch failed");
@@ -166,7 +173,9 @@ Json Client::call_if_there(const Request& request) const {
   }
 }
 
-Json Client::call(const Request& request) const { return parse_answer(send(request).body); }
+Json Client::call(const Request& request) const {
+  return parse_answer(send(request).body, ignored_);
+}
 
 Response Client::send(const Request& request) const {
   Backoff backoff(50ms, 2s);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -52,6 +53,9 @@ class Client {
   // A copy whose calls give up after `silence` without progress, and are not repeated.
   Client hurried(Delay silence) const;
 
+  // A copy in whose answers the lists with these names are empty. The names must outlive it.
+  Client ignoring(std::span<const std::string_view> lists) const;
+
   Json get(const std::string& path, Query query = {}) const;
   Json find(const std::string& path) const;  // Null if there is no such object.
   Json create(const std::string& collection, const Json& object) const;
@@ -86,6 +90,7 @@ class Client {
   std::stop_token stop_;
   Delay silence_ = std::chrono::seconds(30);
   int retries_ = 5;
+  std::span<const std::string_view> ignored_;
 };
 
 }  // namespace rankrun::kube

@@ -24,6 +24,24 @@ Json pod_with(const std::string& overlay) {
                    {.images = {.pattern = "{variant}"}, .operator_address = "operator:1"});
 }
 
+TEST(RenumberPod, GivesWhatBuildingItWould) {
+  const Job job{.name = "job",
+                .name_space = "ns",
+                .uid = "uid",
+                .spec = {.ranks = 9,
+                         .ranks_per_pod = 2,
+                         .device = DeviceKind::Cuda,
+                         .scheduling = {.topology = Topology{"rack", true}},
+                         .pod_template = R"({"spec": {"containers": [
+                             {"name": "sidecar"}, {"name": "worker", "image": "own"}]}})"}};
+  const PodSettings settings{.images = {.pattern = "{variant}"}};
+  for (const kueue::Labels& queue : {kueue::Labels{}, {{kueue::kQueueLabel, "queue"}}}) {
+    Json pod = build_pod(job, {1, 0, "group", queue}, settings);
+    renumber_pod(pod, job, 2, 3);
+    EXPECT_EQ(pod, build_pod(job, {2, 3, "group", queue}, settings));
+  }
+}
+
 TEST(MergeTemplate, FollowsTheRuleOfEachField) {
   const std::vector<std::array<const char*, 3>> cases = {
       {R"({"a": {"b": 1, "c": 2}})", R"({"a": {"b": null, "d": 3}})", R"({"a": {"c": 2, "d": 3}})"},
