@@ -10,7 +10,7 @@ namespace rankrun::inline api {
 
 // Raised with any change to the messages between pods, or with the operator, that an older worker
 // would misread. The operator replaces the pods of any other protocol.
-inline constexpr int kProtocol = 4;
+inline constexpr int kProtocol = 5;
 
 // Every secret derives from the installation key, so the operator stores none for a job.
 

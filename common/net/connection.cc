@@ -13,6 +13,7 @@
 namespace rankrun::net {
 
 constexpr size_t kBlockBytes = 65536;
+constexpr size_t kRecordBytes = 16384;  // The most in one of TLS.
 
 // Bytes in pieces, which other queues may share.
 class ByteQueue {
@@ -63,10 +64,10 @@ struct Connection::State {
     on_close(why);
   }
 
-  // A block at a time, so that what many connections share is not copied whole for each.
+  // A record at a time, so that what many connections share is not copied whole for each.
   void encrypt_more() {
     if (cipher->is_ready() && !unencrypted.empty()) {
-      const std::string_view block = unencrypted.front().substr(0, kBlockBytes);
+      const std::string_view block = unencrypted.front().substr(0, kRecordBytes);
       cipher->encrypt(block);
       unencrypted.drop(block.size());
     }

@@ -13,6 +13,7 @@ namespace rankrun::net {
 namespace {
 
 constexpr size_t kMostHandshakeBytes = 4096;
+constexpr size_t kMostFedBytes = 8192;
 
 Error tls_error() {
   const unsigned long code = ERR_peek_error();
@@ -112,6 +113,10 @@ class Tls final : public Cipher {
       feed(allowed, plain);
       if (arrived.empty()) return;
       if (!is_ready_) throw Error(Reason::SystemError, "the TLS handshake is too long");
+    }
+    // OpenSSL's buffer grows to the most that it is given at once, and never shrinks.
+    for (; arrived.size() > kMostFedBytes; arrived.remove_prefix(kMostFedBytes)) {
+      feed(arrived.substr(0, kMostFedBytes), plain);
     }
     feed(arrived, plain);
   }

@@ -15,6 +15,7 @@ from bench import (
     items,
     launch,
     long_jobs,
+    operator_load,
     pods,
     rendezvous,
     scale,
@@ -24,7 +25,7 @@ from bench.measure import figure
 
 ROWS = {
     "apply": pods.apply,
-    "fanout": scale.fanout,
+    "fanout": operator_load.fanout,
     "recover": pods.recover,
     "spare": pods.spare,
     "checkpoint": long_jobs.checkpoint,
@@ -41,14 +42,15 @@ ROWS = {
     "transfer": transfer.shards,
     "folder": folder.in_and_out,
     "rendezvous": rendezvous.meeting,
-    "memory": scale.memory,
+    "memory": operator_load.memory,
     "idle": pods.idle,
-    "leak": scale.leak,
-    "fairness": scale.fairness,
-    "growth": scale.growth,
+    "leak": operator_load.leak,
+    "fairness": operator_load.fairness,
+    "growth": operator_load.growth,
+    "scale": scale.large_job,
     "items": items.cost,
 }
-ON_CLUSTER = "apply", "recover", "spare", "idle", "bulk", "pooled", "session"
+NEED_ROOT = "apply", "recover", "spare", "idle", "bulk", "pooled", "session", "scale"
 LAYOUT = "{:<11}{:<50}{:<32}{:<32}{:<9}{}"
 
 
@@ -65,8 +67,8 @@ def main():
     options = parser.parse_args()
     table = sys.stderr if options.json else sys.stdout
     names = options.rows or list(ROWS)
-    if (refused := [name for name in names if name in ON_CLUSTER]) and os.geteuid() != 0:
-        parser.error(f"{', '.join(refused)}: the test cluster needs root; the other rows do not")
+    if (refused := [name for name in names if name in NEED_ROOT]) and os.geteuid() != 0:
+        parser.error(f"{', '.join(refused)} must run as root; the other rows need not")
 
     print(LAYOUT.format("ROW", "", "OURS", "BASELINE", "RATIO", "TARGET"), file=table)
     results = {}

@@ -23,10 +23,11 @@ def new_space(server):
 
 
 @contextmanager
-def operator_for(space, *, everywhere=False):
+def operator_for(space, *more, everywhere=False):
     flags = [
         f"--kubeconfig={space.server.kubeconfig}",
         f"--namespace={space.name}",
+        *more,
     ]
     flags += [] if everywhere else [f"--watch-namespace={space.name}"]
     replica = Replica(flags, space.server.folder / "operator.log", {})
@@ -35,6 +36,11 @@ def operator_for(space, *, everywhere=False):
         yield replica
     finally:
         replica.stop()
+
+
+def requests_of(operator):
+    lines = operator.get("/metrics")[1].splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith("rankrun_api_requests"))
 
 
 @contextmanager
@@ -55,18 +61,19 @@ def connect(server):
     )
 
 
-def post_all(server, requests):
+def post_all(server, requests, method="POST"):
     """Returns the time at which it began, with the bodies already encoded."""
-    headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"}
+    kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    headers = {"Authorization": f"Bearer {server.token}", "Content-Type": kind}
     encoded = iter([(path, json.dumps(body).encode()) for path, body in requests])
 
     def create(_):
         with connect(server) as link:
             for path, body in encoded:
-                link.request("POST", path, body, headers)
+                link.request(method, path, body, headers)
                 response = link.getresponse()
                 answer = response.read()
-                assert response.status == 201, answer
+                assert response.status in (200, 201), answer
 
     start = time.perf_counter()
     with ThreadPoolExecutor(CONNECTIONS) as pool:
@@ -120,16 +127,22 @@ def create_copies(space, pod, count):
 def watching(server, path, count):
     """Gives a future of the time at which the collection has had that many objects."""
 
-    def await_added(events):
-        left, event = count, None
-        for event in events:
-            if (left := left - event.startswith(b'{"type":"ADDED"')) == 0:
-                return time.perf_counter()
-        raise AssertionError(f"the watch ended {left} objects short, with {event}")
-
-    headers = {"Authorization": f"Bearer {server.token}", "Accept": METADATA_ONLY}
-    with connect(server) as link, ThreadPoolExecutor(1) as pool:
+    def start_watch():
+        headers = {"Authorization": f"Bearer {server.token}", "Accept": METADATA_ONLY}
         link.request(
-            "GET", f"{path}?watch=true&resourceVersion=0&timeoutSeconds=600", headers=headers
+            "GET", f"{path}?watch=true&resourceVersion=0&timeoutSeconds=600", None, headers
         )
-        yield pool.submit(await_added, link.getresponse())
+        return link.getresponse()
+
+    def await_added(events):
+        """A busy API server ends a watch that falls behind. The next begins with all there is."""
+        for _ in range(10):
+            left = count
+            for event in events:
+                if (left := left - event.startswith(b'{"type":"ADDED"')) == 0:
+                    return time.perf_counter()
+            events = start_watch()
+        raise AssertionError(f"the watch ended {left} objects short")
+
+    with connect(server) as link, ThreadPoolExecutor(1) as pool:
+        yield pool.submit(await_added, start_watch())

@@ -99,4 +99,9 @@ def cpu_share(pids, seconds):
 
 def resident_mib(pid, field="VmRSS"):
     fields = dict(line.split(":", 1) for line in read_proc(pid, "status").decode().splitlines())
-    return int(fields[field].split()[0]) / 1024
+    return int(fields.get(field, "0").split()[0]) / 1024
+
+
+def peak_mib(pid):
+    """0 once it has ended."""
+    return resident_mib(pid, "VmHWM")

@@ -76,14 +76,20 @@ def complete_indexed_job(cluster, pods):
 
 def apply(_folder):
     with running_cluster("worker") as cluster:
-        for pods, target in (4, 0.7), (16, 1.0):
+        for pods, target, exit_target in (4, 0.25, None), (16, 1.0, 1.0):
             ours, theirs = in_turns(
                 *(partial(side, cluster, pods) for side in (complete_rankjob, complete_indexed_job))
             )
             yield Line(
                 f"{pods} pods, until Complete", "s", column(ours, "complete"), theirs, target
             )
-            yield Line(f"{pods} pods, until they have exited", "s", column(ours, "exited"), theirs)
+            yield Line(
+                f"{pods} pods, until they have exited",
+                "s",
+                column(ours, "exited"),
+                theirs,
+                exit_target,
+            )
 
 
 def last_arrival(namespace):
@@ -140,7 +146,7 @@ def remake_job(cluster):
 def recover(_folder):
     with running_cluster("worker") as cluster:
         ours, theirs = in_turns(partial(restart_ranks, cluster), partial(remake_job, cluster))
-    yield Line("against the new Job's pods being ready", "s", ours, column(theirs, "ready"), 0.1)
+    yield Line("against the new Job's pods being ready", "s", ours, column(theirs, "ready"), 0.04)
     yield Line("against their processes running", "s", ours, column(theirs, "running"))
 
 

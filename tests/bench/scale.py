@@ -1,205 +1,200 @@
-"""The operator with many pods or many jobs, against an API server that has no nodes."""
+"""One large job, from its creation through a failure to its report. Only pod 0 is a real one."""
 
 import json
+import math
+import os
+import resource
+import subprocess
+import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
 from bench import control_plane as plane
-from bench.measure import RUNS, Line, column, cpu_share, in_turns, resident_mib
+from bench.measure import BUILT, MIB, PROGRAMS, Line, column, in_turns, peak_mib
 from support.apiserver import ApiServer
-from support.jobs import manifest
+from support.jobs import RANKRUN
 from support.waiting import wait_until
 
-
-def sample_pod(server):
-    with plane.operator_for(space := plane.new_space(server)):
-        return plane.first_pod(space.submit())
-
-
-def seconds_for_pods(space, count, create):
-    with plane.watching(space.server, f"{space.core}/pods", count) as seen:
-        start = create()
-        return seen.result() - start
-
-
-def submit(space, *jobs):
-    return plane.create_all(space.server, space.jobs, jobs)
-
-
-def fanout(folder):
-    count = 1024
-
-    def operator():
-        with plane.operator_for(space := plane.new_space(server)):
-            return seconds_for_pods(
-                space, count, partial(submit, space, manifest(module="/m.so", ranks=count))
-            )
-
-    def direct():
-        space = plane.new_space(server)
-        return seconds_for_pods(space, count, partial(plane.create_copies, space, pod, count))
-
-    def job_controller():
-        with plane.job_controller(server):
-            for pods in 1, count:  # The first shows that it is ready.
-                space = plane.new_space(server)
-                seconds = seconds_for_pods(
-                    space, pods, partial(plane.create_jobs, space, 1, pods, pod.spec)
-                )
-        return seconds
-
-    with ApiServer(folder) as server:
-        pod = sample_pod(server)
-        ours, floor = in_turns(operator, direct)
-        [theirs] = in_turns(job_controller)
-    yield Line("1,024 pods", "s", ours, floor, 1.3)
-    yield Line("against the Job controller", "s", ours, theirs)
+SIZES = 256, 1024, 4096
+RANKS_PER_POD = 4
+OTHERS, POD_0 = "10.201.0.1", "10.201.0.2"
+FIGURES = {
+    "the whole job": "s",
+    "creating pods": "s",
+    "start": "s",
+    "restart": "s",
+    "commit": "s",
+    "pod 0 sends": "MiB",
+    "pod 0 receives": "MiB",
+    "pod 0's supervisor": "MiB",
+    "pod 0's largest process": "MiB",
+    "API requests": "requests",
+}
 
 
-def settled_mib(process):
-    """Once it has done what it had to."""
-    wait_until(lambda: cpu_share([process.pid], 2) < 0.01, seconds=600)
-    assert process.poll() is None
-    return {"now": resident_mib(process.pid), "peak": resident_mib(process.pid, "VmHWM")}
+def ip(*commands):
+    subprocess.run(["ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
 
 
-def memory(folder):
-    """The first process makes the jobs' pods. The later ones find them there."""
-    jobs, pods = 1000, 10
-
-    def runs(name, start, create):
-        with ApiServer(folder / name) as server:
-            pod, space = sample_pod(server), plane.new_space(server)
-            plane.create_copies(plane.new_space(server), pod, jobs * pods)
-            results = []
-            for _ in range(RUNS + 1):
-                with start(space) as controller:
-                    if not results:
-                        seconds_for_pods(space, jobs * pods, partial(create, space, pod))
-                    results.append(settled_mib(controller.process))
-            return results
-
-    def rankjobs(space, _pod):
-        return submit(
-            space, *(manifest(f"job-{n}", module="/m.so", ranks=pods) for n in range(jobs))
-        )
-
-    unlimited = "--kube-api-qps=1000", "--kube-api-burst=1000"
-    ours = runs("ours", partial(plane.operator_for, everywhere=True), rankjobs)
-    theirs = runs(
-        "theirs",
-        lambda space: plane.job_controller(space.server, *unlimited),
-        lambda space, pod: plane.create_jobs(space, jobs, pods, pod.spec),
-    )
-    yield Line("resident", "MiB", column(ours, "now"), column(theirs, "now"), 0.25)
-    yield Line(
-        "the highest peak of all runs, against the limit",
-        "MiB",
-        [max(column(ours, "peak"))],
-        [64],
-        1.0,
-    )
+def this_network():
+    return open("/proc/thread-self/ns/net", "rb")
 
 
-def finish(pod, operator):
-    """Plays pod 0, once all pods have a node."""
-    wait_until(lambda: "scheduledTime" in pod.job.status())
-    for milestone in "Met", "Staged", "Succeeded":
-        assert pod.advance(operator, milestone) == "Proceed"
+@contextmanager
+def inside(network):
+    with this_network() as outside:
+        os.setns(network, os.CLONE_NEWNET)
+        try:
+            yield
+        finally:
+            os.setns(outside, os.CLONE_NEWNET)
 
 
-def run_and_remove(job, operator):
-    """Also plays the scheduler and the garbage collector."""
-    pod = plane.first_pod(job)
-    pod.bind()
-    finish(pod, operator)
-    for path in job.path, f"{pod.path}?gracePeriodSeconds=0", f"{job.space.core}/secrets":
-        job.space.call("DELETE", path)
+@contextmanager
+def two_networks():
+    """Enters one, and gives another for pod 0, whose traffic the kernel then counts."""
+    with this_network() as host, inside(host), ExitStack() as networks:
+        os.unshare(os.CLONE_NEWNET)
+        pods = networks.enter_context(this_network())
+        os.unshare(os.CLONE_NEWNET)
+        peer = f"peer name wire netns /proc/{os.getpid()}/fd/{pods.fileno()}"
+        ip(f"link add wire type veth {peer}")
+        ip("link set lo up", f"address add {OTHERS}/24 dev wire", "link set wire up")
+        with inside(pods):
+            ip("link set lo up", f"address add {POD_0}/24 dev wire", "link set wire up")
+        yield pods
 
 
-def leak(folder):
-    """A reading after each 100 jobs. The baseline is the second five, and ours the last five."""
-    memory, descriptors = [], []
+def mib_to_and_from_pod_0():
+    lines = Path("/proc/thread-self/net/dev").read_text().splitlines()
+    [counts] = [line.split(":")[1].split() for line in lines if "wire:" in line]
+    return int(counts[8]) / MIB, int(counts[0]) / MIB
+
+
+def make_running(server, pods):
+    """As the scheduler and the kubelets would."""
+    bindings = {
+        f"{pod.path}/binding": {"metadata": {"name": pod.name}, "target": {"name": pod.name}}
+        for pod in pods
+    }
+    plane.post_all(server, bindings.items())
+    worker = {"name": "worker", "state": {"running": {}}}
+    running = {"status": {"phase": "Running", "containerStatuses": [worker]}}
+    plane.post_all(server, [(f"{pod.path}/status", running) for pod in pods], "PATCH")
+
+
+@contextmanager
+def real_pod(folder, pod, endpoint, network):
+    secret = pod.job.secret()
+    (folder / "job.json").write_text(secret["job.json"])
+    (folder / "work").mkdir()
+    flags = {
+        "job-file": folder / "job.json",
+        "token": secret["token"],
+        "operator": endpoint,
+        "pod-index": pod.index,
+        "pod-name": pod.name,
+        "pod-uid": pod.meta["uid"],
+        "pod-ip": POD_0,
+        "node": pod.name,
+        "work-dir": folder / "work",
+    }
+    with inside(network):
+        command = [RANKRUN, "worker", *(f"--{name}={value}" for name, value in flags.items())]
+        process = subprocess.Popen(command, cwd=folder)
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def run_pods(folder, pods, endpoint, network):
+    job = pods[0].job
+    plan = {
+        "operator": endpoint,
+        "address": OTHERS,
+        "namespace": job.space.name,
+        "name": job.name,
+        "uid": job.uid,
+        "token": job.secret()["token"],
+        "podUids": [pod.meta["uid"] for pod in pods],
+        "ranksPerPod": RANKS_PER_POD,
+        "outputs": f"{folder}/out/",
+    }
+    (folder / "plan.json").write_text(json.dumps(plan))
     with (
-        ApiServer(folder) as server,
-        plane.operator_for(space := plane.new_space(server)) as operator,
+        real_pod(folder, pods[0], endpoint, network) as pod_0,
+        (folder / "plan.json").open() as stdin,
+        subprocess.Popen(BUILT / "simulated_pods", stdin=stdin, stdout=subprocess.PIPE) as others,
     ):
-        for number in range(1, 2001):
-            run_and_remove(space.submit(f"job-{number}", ranks=1), operator)
-            if number % 100 == 0:
-                memory.append(resident_mib(operator.process.pid))
-                descriptors.append(len(list(Path(f"/proc/{operator.process.pid}/fd").iterdir())))
-    yield Line("memory near 2,000 jobs, against near 800", "MiB", memory[-5:], memory[5:10], 1.05)
-    yield Line("descriptors", "open", descriptors[-5:], descriptors[5:10], 1.25)
-
-
-def fairness(folder):
-    def small_job(create=None, pods=0):
-        """Seconds until its pods exist, and until those do that were under way before it."""
-        large, small = plane.new_space(server), plane.new_space(server)
-        job = partial(submit, small, manifest(module="/m.so", ranks=4))
-        with plane.operator_for(small, everywhere=True), ThreadPoolExecutor(1) as pool:
-            if not create:
-                return {"small": seconds_for_pods(small, 4, job)}
-            with plane.watching(server, f"{large.core}/pods", 300) as under_way:
-                rest = pool.submit(seconds_for_pods, large, pods, partial(create, large, pods))
-                under_way.result()
-            start = time.perf_counter()
-            seconds = seconds_for_pods(small, 4, job)
-            rest.result()
-            large_seconds = time.perf_counter() - start
-            for space in large, small:
-                server.request("DELETE", space.jobs)
-        return {"small": seconds, "large": large_seconds}
-
-    def large_job(space, pods):
-        return submit(space, manifest(module="/m.so", ranks=pods))
-
-    def copies(space, pods):
-        return plane.create_copies(space, pod, pods)
-
-    with ApiServer(folder) as server:
-        pod = sample_pod(server)
-        behind, busy, alone = in_turns(
-            partial(small_job, large_job, 4096), partial(small_job, copies, 1024), small_job
-        )
-    ours = column(behind, "small")
-    yield Line(
-        "4 pods behind 4,096, against waiting for them", "s", ours, column(behind, "large"), 0.05
-    )
-    yield Line("against an API server that others keep busy", "s", ours, column(busy, "small"))
-    yield Line("against an idle API server", "s", ours, column(alone, "small"))
-
-
-def growth(folder):
-    def run(**size):
-        with plane.operator_for(space := plane.new_space(server)) as operator:
-            since = space.call("GET", space.jobs)["metadata"]["resourceVersion"]
-            job = space.submit(**size)
-            pods = job.all_pods()
-            bindings = {
-                f"{pod.path}/binding": {"metadata": {"name": pod.name}, "target": {"name": "node"}}
-                for pod in pods
-            }
-            plane.post_all(server, bindings.items())
-            finish(pods[0], operator)
-        events = server.kubectl(
-            "get", f"--raw={space.jobs}?watch=true&timeoutSeconds=1&resourceVersion={since}"
-        ).stdout
-        return {
-            "writes": events.count('"type":"MODIFIED"'),
-            "bytes": len(json.dumps(pods[-1].spec)),
+        supervisor = 0
+        while others.poll() is None:
+            supervisor = max(supervisor, peak_mib(pod_0.pid))
+            time.sleep(0.01)
+        assert others.returncode == 0
+        _, status, usage = os.wait4(pod_0.pid, 0)
+        assert status == 0
+        return json.load(others.stdout) | {
+            "pod 0's supervisor": supervisor,
+            "pod 0's largest process": usage.ru_maxrss / 1024,
         }
 
+
+def check_report(folder, job, ranks):
+    assert job.reaches("Succeeded")["attempt"] == 2
+    report = json.loads((folder / "report.json").read_text())
+    assert [each["rank"] for each in report["outputs"]] == list(range(ranks))
+    assert (folder / "out/0").read_text() == "2"
+
+
+def run_job(parent, network, count):
+    folder = parent / f"{count}-{time.monotonic_ns()}"
+    spec = {
+        "module": None,
+        "command": [sys.executable, str(PROGRAMS / "exchange_addresses.py")],
+        "ranks": count * RANKS_PER_POD,
+        "ranksPerPod": RANKS_PER_POD,
+        "outputs": [f"{folder}/out/{{rank}}"],
+        "report": f"{folder}/report.json",
+        "backoffLimit": 1,
+    }
     with ApiServer(folder) as server:
-        large, small = in_turns(partial(run, ranks=16384, ranksPerPod=16), partial(run, ranks=4))
-    yield Line(
-        "a pod of 16,384 ranks in 1,024, against 4 in 4",
-        "bytes",
-        column(large, "bytes"),
-        column(small, "bytes"),
-        1.01,
-    )
-    yield Line("status writes", "writes", column(large, "writes"), column(small, "writes"), 2.0)
+        space = plane.new_space(server)
+        with plane.operator_for(space, "--bind-address=0.0.0.0") as operator:
+            # The API server holds back the first objects of a new kind.
+            plane.new_space(server).submit(suspend=True)
+            with plane.watching(server, f"{space.core}/pods", count) as seen:
+                start = time.perf_counter()
+                job = space.submit(**spec)
+                figures = {"creating pods": seen.result() - start}
+            make_running(server, pods := job.all_pods())
+            wait_until(lambda: "scheduledTime" in job.status())
+            before = mib_to_and_from_pod_0()
+            endpoint = f"{OTHERS}:{operator.address('workerPort')[1]}"
+            figures |= run_pods(folder, pods, endpoint, network)
+            received, sent = (b - a for a, b in zip(before, mib_to_and_from_pod_0(), strict=True))
+            check_report(folder, job, spec["ranks"])
+            requests = plane.requests_of(operator)
+    whole = sum(figures[step] for step in ("creating pods", "start", "restart", "commit"))
+    return figures | {
+        "the whole job": whole,
+        "pod 0 sends": sent,
+        "pod 0 receives": received,
+        "API requests": requests,
+    }
+
+
+def large_job(folder):
+    """Each size against the smallest. The target is the growth of n log n."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with two_networks() as network:
+        smallest, *larger = in_turns(*(partial(run_job, folder, network, n) for n in SIZES))
+    for name, unit in FIGURES.items():
+        for size, runs in reversed(list(zip(SIZES[1:], larger, strict=True))):
+            growth = round(size * math.log2(size) / (SIZES[0] * math.log2(SIZES[0])))
+            label = f"{name}, {size:,} pods against {SIZES[0]}"
+            yield Line(label, unit, column(runs, name), column(smallest, name), growth)

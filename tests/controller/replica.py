@@ -20,7 +20,9 @@ class Replica:
             flags = [*flags, "--advertise-address=127.0.0.1"]
         if not any(flag.startswith("--worker-image=") for flag in flags):
             flags = [*flags, f"--worker-image={IMAGE}"]
-        ports = ["--bind-address=127.0.0.1", "--worker-port=0", "--metrics-port=0"]
+        if not any(flag.startswith("--bind-address=") for flag in flags):
+            flags = [*flags, "--bind-address=127.0.0.1"]
+        ports = ["--worker-port=0", "--metrics-port=0"]
         own = {k: v for k, v in os.environ.items() if not k.startswith("KUBE")}
         self._log = log
         with log.open("wb") as output:

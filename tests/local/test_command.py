@@ -35,6 +35,17 @@ def test_an_mpich_program(tmp_path, per_pod):
     assert "module" not in report
 
 
+def test_what_many_pods_share_reaches_each_by_way_of_the_others(tmp_path):
+    script = """
+        ask() { echo "$@" >&$PMI_FD; read -r answer <&$PMI_FD; }
+        for part in {1..12}; do ask cmd=put key=$RANK-$part value=$(printf %01000d $RANK); done
+        ask cmd=barrier_in
+        ask cmd=get key=$((9 - RANK))-12
+        [[ $answer == *=$(printf %01000d $((9 - RANK))) ]] && ask cmd=finalize
+    """
+    run_job(tmp_path, command=["bash", "-c", script], ranks=10).succeeded()
+
+
 def test_mpi_abort_names_its_rank(tmp_path):
     for rank, text in enumerate(["1", "no number"]):
         (tmp_path / f"in-{rank}.txt").write_text(text)

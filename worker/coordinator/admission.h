@@ -1,13 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <string>
-#include <string_view>
 #include <variant>
 
-#include "common/net/connection.h"
 #include "common/net/tls.h"
-#include "worker/protocol/link.h"
 #include "worker/protocol/messages.h"
 
 // How a supervisor and the coordinator prove to each other that they belong to one attempt: by TLS,
@@ -26,17 +22,27 @@ struct Member {
 struct Hello {
   int protocol = 0;
   Member member;
+  std::string relay_endpoint;  // Empty in a job that is too small to relay.
 };
 
-struct Welcome {};
+struct Welcome {
+  std::string relay_key;
+};
 
 struct Refused {
   std::string why;
 };
 
-// The link until Welcome. FromPod and ToPod follow.
+// The link until Welcome. FromPod and ToMember follow.
 using FromStranger = std::variant<Hello>;
 using ToStranger = std::variant<Welcome, Refused>;
+
+// Stands for a message that comes by way of other pods.
+struct Relayed {
+  uint32_t number = 0;
+};
+
+using ToMember = std::variant<ToPod, Relayed>;
 
 // Whom the coordinator admits.
 struct Admission {
@@ -47,34 +53,10 @@ struct Admission {
 // The tickets of the attempt's pods.
 net::KeyOf tickets_of(const Admission& admission);
 
+// The key of their TLS with each other.
+std::string relay_key(const Admission& admission);
+
 // Throws an Error that says why, if a client that has proved this identity is refused.
 void check_hello(const Hello& hello, const Admission& admission, const std::string& identity);
-
-// A supervisor's one connection to the coordinator.
-class Client {
- public:
-  struct Callbacks {
-    std::function<void()> on_welcome;
-    std::function<void(const ToPod&)> on_message;
-    net::Connection::OnClose on_close;  // With the cause of a refusal or a lost connection.
-  };
-
-  Client(net::EventLoop& loop, const std::string& endpoint, const Member& member,
-         std::string ticket, Callbacks callbacks);
-
-  void send(const FromPod& message) { connection_.send(frame<FromPod>(message)); }
-
-  // Call it once a tick: for how many in a row nothing has come. Part of a message counts, since a
-  // large job's store can take longer to arrive than a heartbeat may.
-  int count_silence() { return ++silent_ticks_; }
-
- private:
-  void receive(std::string_view& bytes);
-
-  Callbacks callbacks_;
-  bool is_welcome_ = false;
-  int silent_ticks_ = 0;
-  net::Connection connection_;
-};
 
 }  // namespace rankrun::worker::coordinator

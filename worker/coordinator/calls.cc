@@ -35,10 +35,10 @@ std::optional<int64_t> first_difference(const Tally& one, const Tally& other) {
 }  // namespace
 
 void Calls::take(int rank, Tally tally) {
-  if (members_.empty()) members_ = tally.members;
+  if (members_.empty()) members_ = ranks_in(tally.members);
   is_messages_ = tally.is_messages;
   is_own_ = tally.is_own;
-  tally.members = std::vector<int>();
+  tally.members = std::vector<RankRun>();
   tallies_[rank] = std::move(tally);
 }
 

@@ -36,6 +36,9 @@ void Coordinator::on_message(int pod_index, const FromPod& message) {
       [&](const Stacks& stacks) { surveys_.take(pod_index, stacks); },
       [&](const AskStacks& question) { answer_client(question); },
       [&](const Failed& failed) { on_failure({failed.failure, pod_index}); },
+      [&](const Unreached& other) {
+        on_lost(other.pod_index, fmt::format("pod {} cannot reach it: {}", pod_index, other.why));
+      },
       [&](const Lines& lines) {
         last_lines_.insert(lines.by_rank.begin(), lines.by_rank.end());
         owing_lines_.erase(pod_index);
@@ -142,7 +145,7 @@ void Coordinator::on_verdict(Milestone milestone, Verdict verdict) {
 }
 
 void Coordinator::on_tick(bool minds_silence) {
-  broadcast(Beat{});
+  if (ticks_ % ticks_between_beats(pod_count(rules_.layout)) == 0) broadcast(Beat{});
   for (int pod = 0; pod < std::ssize(members_); ++pod) {
     if (members_[pod] && minds_silence && ++silent_ticks_[pod] == kSilentTicks) {
       on_lost(pod, fmt::format("it has been silent for {} s", kSilentTicks));
@@ -205,7 +208,7 @@ void Coordinator::report_waiting() {
 }
 
 void Coordinator::on_lost(int pod_index, const std::string& why) {
-  const Member& member = *members_.at(pod_index);
+  const Member& member = members_.at(pod_index).value();
   owing_lines_.erase(pod_index);
   on_failure({{.reason = Reason::PodLost,
                .message = fmt::format("the coordinator lost pod {}: {}", pod_index, why),

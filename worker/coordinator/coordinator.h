@@ -18,6 +18,9 @@ namespace rankrun::worker::coordinator {
 // process that was itself held up blames nobody.
 inline constexpr int kSilentTicks = 15;
 
+// Pod 0 has a heartbeat to send and one to read for each pod.
+constexpr int ticks_between_beats(int pods) { return pods > 1024 ? 3 : 1; }
+
 // A pod that is told to stop waits this long for the coordinator to warn all.
 inline constexpr int kWarningTicks = 7;
 

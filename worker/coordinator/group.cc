@@ -80,7 +80,7 @@ void Group::release(GroupOrder order) {
 }
 
 void Group::share_entries() {
-  if (!new_entries_.all.empty()) send(std::exchange(new_entries_, {}));
+  if (!new_entries_.empty()) send(Entries{encode(std::exchange(new_entries_, {}))});
 }
 
 void Group::send(PodRange pods, GroupOrder order) {

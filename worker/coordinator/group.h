@@ -73,7 +73,7 @@ class Group {
   Group(const Rules& rules, int index, Effects& effects, Owner& owner);
 
   // These throw for a message that breaks the protocol.
-  void take(int /*pod_index*/, const Put& entry) { new_entries_.all.push_back(entry); }
+  void take(int /*pod_index*/, const Put& entry) { new_entries_.push_back(entry); }
   void take(int /*pod_index*/, const Standing& standing) { referee_.take(standing); }
   void take(int /*pod_index*/, const MpiUse& use) { mpi_watch_.take(use); }
   void take(int /*pod_index*/, const Accusation& accusation) { accuse(accusation.failure); }
@@ -119,7 +119,7 @@ class Group {
   Gathering gathering_{pods_.count};
   Referee referee_{size_, rules_.stall_timeout_seconds};
   MpiWatch mpi_watch_;
-  Entries new_entries_;
+  std::vector<Put> new_entries_;
   Checkpoints checkpoints_{
       rules_.layout, [this](PodRange pods, GroupOrder order) { send(pods, std::move(order)); }};
   std::map<int, int64_t> stopping_calls_;  // By pod, as the next.

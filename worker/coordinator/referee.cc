@@ -21,13 +21,18 @@ Referee::Referee(int world_size, std::optional<int64_t> stall_timeout_seconds)
     : stall_timeout_(stall_timeout_seconds), ranks_(world_size) {}
 
 void Referee::take(Standing standing) {
-  const auto check = [this](int rank) {
+  const auto check = [this](int64_t rank) {
     if (rank >= 0 && rank < std::ssize(ranks_)) return;
     throw Error(Reason::SystemError, "a standing names rank {} in a world of {}", rank,
                 ranks_.size());
   };
   check(standing.rank);
-  for (const Tally& tally : standing.tallies) std::ranges::for_each(tally.members, check);
+  for (const Tally& tally : standing.tallies) {
+    for (const auto [first, step, count] : tally.members) {
+      check(first);
+      check(first + (int64_t{count} - 1) * step);
+    }
+  }
   Rank& rank = ranks_[standing.rank];
   const bool has_news = !standing.tallies.empty() || standing.activity != rank.activity;
   rank = {standing.activity, rank.standings + 1, has_news ? 0 : rank.unchanged + 1};

@@ -1,16 +1,8 @@
 #include "worker/coordinator/server.h"
 
+#include <algorithm>
+
 namespace rankrun::worker::coordinator {
-namespace {
-
-using namespace std::chrono_literals;
-
-constexpr auto kHandshakeTime = 10s;
-
-// Beyond one for each pod. A new connection pushes out the oldest, whose pod would try again.
-constexpr size_t kSpareStrangers = 128;
-
-}  // namespace
 
 Server::Server(net::EventLoop& loop, const net::Listener& listener, Rules rules,
                Admission admission, TellOperator tell)
@@ -18,62 +10,61 @@ Server::Server(net::EventLoop& loop, const net::Listener& listener, Rules rules,
       admission_(std::move(admission)),
       tell_(std::move(tell)),
       coordinator_(std::move(rules), *this),
-      by_pod_(admission_.pod_count),
-      accepting_(loop.watch(listener.socket.get(), [this, &listener] {
-        if (Fd socket = net::accept_from(listener)) greet(std::move(socket));
-      })) {}
+      pods_(admission_.pod_count),
+      courier_(loop, relay_key(admission_),
+               [this](const Unreached& unreached) { coordinator_.on_message(0, unreached); }),
+      callers_(loop, listener, tickets_of(admission_), pods_.size(),
+               {[this](Callers::Caller caller, std::string_view& bytes) { read(caller, bytes); },
+                [this](Callers::Caller caller, const std::string& why) {
+                  coordinator_.on_lost(*caller->pod_index, why);
+                }}) {}
 
-void Server::greet(Fd socket) {
-  if (strangers_.size() >= by_pod_.size() + kSpareStrangers) strangers_.pop_front();
-  const auto peer = strangers_.emplace(strangers_.end());
-  peer->deadline = loop_.after(kHandshakeTime, [this, peer] { strangers_.erase(peer); });
-  peer->connection = std::make_unique<net::Connection>(
-      loop_, std::move(socket), net::tls_server(tickets_of(admission_)),
-      [this, peer](std::string_view& bytes) { read(peer, bytes); },
-      [this, peer](const std::string& why) {
-        if (peer->pod_index) {
-          coordinator_.on_lost(*peer->pod_index, why);
-        } else {
-          strangers_.erase(peer);
-        }
-      });
-}
-
-void Server::read(Peers::iterator peer, std::string_view& bytes) {
-  const auto content = take_frame(bytes, peer->pod_index ? kMaxMessageBytes : kMaxHelloBytes);
+void Server::read(Callers::Caller caller, std::string_view& bytes) {
+  const std::optional<int> pod = caller->pod_index;
+  const auto content = take_frame(bytes, pod ? kMaxMessageBytes : kMaxHelloBytes);
   if (!content) return;
-  if (!peer->pod_index) return admit(peer, std::get<Hello>(decode<FromStranger>(*content)));
+  if (!pod) return admit(caller, std::get<Hello>(decode<FromStranger>(*content)));
   const auto message = decode<FromPod>(*content);
-  if (const auto* beat = std::get_if<Beat>(&message)) peer->bytes = beat->bytes;
-  coordinator_.on_message(*peer->pod_index, message);
+  if (const auto* beat = std::get_if<Beat>(&message)) pods_[*pod].bytes = beat->bytes;
+  coordinator_.on_message(*pod, message);
 }
 
-void Server::admit(Peers::iterator peer, const Hello& hello) {
+void Server::admit(Callers::Caller caller, const Hello& hello) {
+  net::Connection& connection = *caller->connection;
   try {
-    check_hello(hello, admission_, peer->connection->identity());
+    check_hello(hello, admission_, connection.identity());
     coordinator_.on_join(hello.member);
-    peer->pod_index = hello.member.pod_index;
   } catch (const Error& error) {
-    peer->connection->send(frame<ToStranger>(Refused{error.what()}));
+    connection.send(frame<ToStranger>(Refused{error.what()}));
     throw;
   }
-  peer->deadline.reset();
-  members_.splice(members_.end(), strangers_, peer);
-  by_pod_[*peer->pod_index] = peer->connection.get();
-  peer->connection->send(frame<ToStranger>(Welcome{}));
+  callers_.admit(caller, hello.member.pod_index);
+  pods_[hello.member.pod_index] = {&connection, hello.relay_endpoint};
+  connection.send(frame<ToStranger>(Welcome{relay_key(admission_)}));
 }
 
-void Server::send(PodRange pods, const ToPod& message) {
-  const auto bytes = std::make_shared<const std::string>(frame<ToPod>(message));
-  for (net::Connection* pod : std::span(by_pod_).subspan(pods.first, pods.count)) {
-    if (pod != nullptr) pod->send(bytes);
+// A relayed message has its place kept in each pod's own connection.
+void Server::send(PodRange range, const ToPod& message) {
+  const auto pods = std::span(pods_).subspan(range.first, range.count);
+  auto bytes = std::make_shared<const std::string>(frame<ToMember>(message));
+  if (std::holds_alternative<ToGroup>(message) && needs_relay(range.count, bytes->size()) &&
+      std::ranges::none_of(pods, &std::string::empty, &Pod::relay_endpoint)) {
+    std::vector<Recipient> recipients;
+    for (int index = range.first; const Pod& pod : pods) {
+      recipients.push_back({index++, pod.relay_endpoint});
+    }
+    courier_.send(++relayed_, recipients, bytes);
+    bytes = std::make_shared<const std::string>(frame<ToMember>(Relayed{relayed_}));
+  }
+  for (const Pod& pod : pods) {
+    if (pod.connection != nullptr) pod.connection->send(bytes);
   }
 }
 
 void Server::tell_operator(Progress progress) {
-  for (const Peer& peer : members_) {
-    progress.bytes.read += peer.bytes.read;
-    progress.bytes.written += peer.bytes.written;
+  for (const Pod& pod : pods_) {
+    progress.bytes.read += pod.bytes.read;
+    progress.bytes.written += pod.bytes.written;
   }
   const Milestone milestone = progress.milestone;
   tell_(std::move(progress),

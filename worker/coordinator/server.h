@@ -2,15 +2,13 @@
 
 #include <chrono>
 #include <functional>
-#include <list>
 #include <map>
-#include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "worker/coordinator/coordinator.h"
+#include "worker/coordinator/relay.h"
 
 namespace rankrun::worker::coordinator {
 
@@ -28,17 +26,14 @@ class Server final : private Effects {
   Coordinator& coordinator() { return coordinator_; }
 
  private:
-  struct Peer {
-    std::optional<int> pod_index;  // Set by the handshake.
-    std::unique_ptr<net::Connection> connection;
-    net::EventLoop::Handle deadline;
+  struct Pod {
+    net::Connection* connection = nullptr;  // Once it has joined.
+    std::string relay_endpoint;
     ByteCounts bytes;
   };
-  using Peers = std::list<Peer>;
 
-  void greet(Fd socket);
-  void read(Peers::iterator peer, std::string_view& bytes);
-  void admit(Peers::iterator peer, const Hello& hello);
+  void read(Callers::Caller caller, std::string_view& bytes);
+  void admit(Callers::Caller caller, const Hello& hello);
 
   void send(PodRange pods, const ToPod& message) override;
   void tell_operator(Progress progress) override;
@@ -48,10 +43,10 @@ class Server final : private Effects {
   Admission admission_;
   TellOperator tell_;
   Coordinator coordinator_;
-  Peers strangers_;  // Oldest first.
-  Peers members_;
-  std::vector<net::Connection*> by_pod_;
-  net::EventLoop::Handle accepting_;
+  std::vector<Pod> pods_;
+  Courier courier_;
+  uint32_t relayed_ = 0;  // How many messages have been.
+  Callers callers_;
   std::map<int, net::EventLoop::Handle> cause_timers_;  // By group.
 };
 

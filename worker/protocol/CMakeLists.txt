@@ -1,3 +1,3 @@
 rankrun_library(protocol
-  SOURCES link.cc requests.cc setup.cc stacks.cc wire.cc
+  SOURCES link.cc rank_runs.cc requests.cc setup.cc stacks.cc wire.cc
   PUBLIC rankrun_api rankrun_net)

@@ -25,8 +25,9 @@ struct Put {
   std::string value;
 };
 
+// Those that were put since the last barrier.
 struct Entries {
-  std::vector<Put> all;  // Those that were put since the last barrier.
+  std::string packed;  // A list of Put, which only the pod's store unpacks.
 };
 
 struct Get {
@@ -298,6 +299,12 @@ struct Lines {
   LastLines by_rank;
 };
 
+// The sender could not pass a message on to that pod.
+struct Unreached {
+  int pod_index = 0;
+  std::string why;
+};
+
 // The attempt is over.
 struct End {
   bool is_published = false;
@@ -414,7 +421,7 @@ struct ToGroup {
 };
 
 using FromPod = std::variant<Beat, Staging, Leaving, Failed, Lines, FromGroup, RecorderNews,
-                             FromClient, Output, Quiet, Stacks, AskStacks>;
+                             FromClient, Output, Quiet, Stacks, AskStacks, Unreached>;
 using ToPod = std::variant<Beat, Staging, End, ToGroup, ToRecorder, ToClient, Warn, AskStacks>;
 
 // A supervisor and its zygote, and its cleanup process.

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "worker/protocol/rank_runs.h"
+
 // What a rank tells the coordinator about its collectives, once a second.
 namespace rankrun::worker::inline protocol {
 
@@ -17,8 +19,8 @@ struct CallRun {
 
 // One rank's calls on one communicator. Messages from one rank to another count as one more.
 struct Tally {
-  std::string group;         // The same for all members, and for no other group.
-  std::vector<int> members;  // As ranks of the world. Only a group's first tally has them.
+  std::string group;             // The same for all members, and for no other group.
+  std::vector<RankRun> members;  // As ranks of the world. Only a group's first tally has them.
   bool is_messages = false;
   bool is_own = false;  // The worker's calls, after the function has returned. It may be late.
   int64_t count = 0;

@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/api/limits.h"
+#include "worker/protocol/rank_runs.h"
 
 namespace rankrun::worker::inline protocol {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-struct Run {
-  int first = 0;
-  int step = 0;
-  int count = 0;
-};
 
 void check_size(size_t size, size_t limit) {
   if (size > limit) {
@@ -32,28 +26,11 @@ std::string_view wire::take_bytes(std::string_view& bytes, size_t count) {
 }
 
 void wire::write(std::string& bytes, const std::vector<int>& ranks) {
-  std::vector<Run> runs;
-  for (const int rank : ranks) {
-    Run* last = runs.empty() ? nullptr : &runs.back();
-    if (last != nullptr && last->count == 1) last->step = rank - last->first;
-    if (last != nullptr && rank == last->first + last->count * last->step) {
-      ++last->count;
-    } else {
-      runs.push_back({rank, 0, 1});
-    }
-  }
-  write(bytes, runs);
+  write(bytes, runs_of(ranks));
 }
 
 void wire::read(std::string_view& bytes, std::vector<int>& ranks) {
-  for (const auto [first, step, count] : take<std::vector<Run>>(bytes)) {
-    if (count > kMaxRanks - std::ssize(ranks)) throw malformed();
-    for (int64_t index = 0; index < count; ++index) {
-      const int64_t rank = first + index * step;
-      if (rank < 0 || rank >= kMaxRanks) throw malformed();
-      ranks.push_back(static_cast<int>(rank));
-    }
-  }
+  ranks = ranks_in(take<std::vector<RankRun>>(bytes));
 }
 
 void wire::write(std::string& bytes, const Failure& failure) {

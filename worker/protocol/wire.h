@@ -82,8 +82,7 @@ auto fields_of([[maybe_unused]] Struct& value) {
 Error malformed();
 std::string_view take_bytes(std::string_view& bytes, size_t count);
 
-// A list of ranks goes as runs of first, step and count, which are few however large a group is. A
-// failure goes as presentable() makes it.
+// A list of ranks goes as its runs, and a failure goes as presentable() makes it.
 void write(std::string& bytes, const std::vector<int>& ranks);
 void read(std::string_view& bytes, std::vector<int>& ranks);
 void write(std::string& bytes, const Failure& failure);

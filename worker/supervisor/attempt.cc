@@ -7,6 +7,7 @@
 
 #include "common/api/uris.h"
 #include "common/base/text.h"
+#include "worker/coordinator/client.h"
 #include "worker/coordinator/server.h"
 #include "worker/supervisor/operator_line.h"
 #include "worker/supervisor/pod_processes.h"
@@ -63,7 +64,7 @@ class Attempt {
   void start_coordinator() {
     const Job& job = job_.setup.job;
     const int pods = pod_count(job.spec);
-    line_.emplace(job_.loop, job_.client, pods);
+    line_.emplace(job_.loop, job_.client, 1);
     server_.emplace(job_.loop, *job_.listener,
                     coordinator::rules_of(job.spec, location_.oom_items, location_.attempt),
                     coordinator::Admission{pods, location_.attempt_key},
@@ -87,7 +88,8 @@ class Attempt {
           job_.loop, location_.coordinator, member, location_.ticket,
           coordinator::Client::Callbacks{[this] { on_welcome(); },
                                          [this](const ToPod& message) { on_message(message); },
-                                         [this](const std::string& why) { on_close(why); }});
+                                         [this](const std::string& why) { on_close(why); }},
+          pod_count(spec_.layout) > coordinator::kRelayBranches ? pod_.address : "");
     } catch (const Error& error) {
       on_close(error.what());
     }
@@ -101,7 +103,8 @@ class Attempt {
     // A local supervisor may be held up by whoever reads its output, so there the launcher watches.
     const bool minds_silence = !pod_.single_machine;
     if (server_) server_->coordinator().on_tick(minds_silence);
-    if (has_joined_) beat();
+    const int period = coordinator::ticks_between_beats(pod_count(spec_.layout));
+    if (has_joined_ && ++ticks_ % period == 0) beat();
     if (minds_silence && client_ && client_->count_silence() == coordinator::kSilentTicks) {
       on_close(fmt::format("it has been silent for {} s", coordinator::kSilentTicks));
     }
@@ -255,6 +258,7 @@ class Attempt {
   net::EventLoop::Handle start_;
   std::optional<PodProcesses> processes_;
   std::optional<Outcome> outcome_;
+  int ticks_ = 0;
   bool has_joined_ = false;
   bool is_warned_ = false;
   bool is_quiet_ = false;

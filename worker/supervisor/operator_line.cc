@@ -9,10 +9,22 @@ namespace rankrun::worker::supervisor {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+std::chrono::microseconds least_pause(int pod_count) { return std::max(pod_count, 10) * 500us; }
+
+}  // namespace
+
+net::EventLoop::Clock::duration pause_for_next_attempt(net::EventLoop::Clock::time_point ended_at,
+                                                       int pod_count) {
+  const auto waited = net::EventLoop::Clock::now() - ended_at;
+  return least_pause(pod_count) + std::min<net::EventLoop::Clock::duration>(waited, 1s);
+}
+
 OperatorLine::OperatorLine(net::EventLoop& loop, link::Client client, int pod_count)
     : loop_(loop),
       client_(std::move(client)),
-      least_pause_(std::max<Seconds>(5ms, pod_count * 500us)),
+      least_pause_(least_pause(pod_count)),
       thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
 void OperatorLine::locate(LocateRequest request, std::function<void(const Location&)> on_answer) {

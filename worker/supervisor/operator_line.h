@@ -50,4 +50,8 @@ class OperatorLine {
   std::jthread thread_;
 };
 
+// Before a pod asks again, when the operator does not know yet that its attempt has ended.
+net::EventLoop::Clock::duration pause_for_next_attempt(net::EventLoop::Clock::time_point ended_at,
+                                                       int pod_count);
+
 }  // namespace rankrun::worker::supervisor

@@ -42,7 +42,9 @@ Session::Session(const Workplace& place, int group, int earlier, Sender to_coord
 Session::~Session() { remove_mpich_memory(store_name_); }
 
 void Session::take(const Entries& entries) {
-  for (const auto& [key, value] : entries.all) store_[key] = value;
+  for (auto& [key, value] : decode<std::vector<Put>>(entries.packed)) {
+    store_[std::move(key)] = std::move(value);
+  }
 }
 
 void Session::on_fence(const std::string& data) {

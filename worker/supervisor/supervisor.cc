@@ -66,7 +66,7 @@ class Supervisor::JobRun {
         assignment_(assignment),
         caller_{setup.job.name_space, setup.job.name, setup.job.uid, setup.pod.index, options_.uid},
         client_(options_.operator_endpoint, assignment.token),
-        line_(loop_, client_, pod_count(setup_.job.spec)) {
+        line_(loop_, client_, askers_) {
     if (!needs_preparing()) start_zygote();
     if (options_.metrics_port != 0) start_exporter();
     if (setup.pod.index != 0) return;
@@ -216,8 +216,7 @@ class Supervisor::JobRun {
       if (progress.failure->reason == Reason::PodLost) progress.absent_pods = {0};
       line_.advance(std::move(progress), [](Verdict) {});
     }
-    pause(std::min<net::EventLoop::Clock::duration>(net::EventLoop::Clock::now() - ended_at_ + 5ms,
-                                                    1s));
+    pause(pause_for_next_attempt(ended_at_, askers_));
   }
 
   void pause(net::EventLoop::Clock::duration time) {
@@ -240,6 +239,8 @@ class Supervisor::JobRun {
   const PodMeters meters_{ranks_of_pod(setup_.job.spec, setup_.pod.index).count};
   std::unique_ptr<net::HttpServer> exporter_;
   std::unique_ptr<ZygoteProcess> zygote_;
+  // All wait for pod 0, so it asks as often as if it were alone.
+  const int askers_ = setup_.pod.index == 0 ? 1 : pod_count(setup_.job.spec);
   OperatorLine line_;
   std::optional<net::Listener> listener_;
   std::optional<net::Listener> for_stacks_;

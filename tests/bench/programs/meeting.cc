@@ -11,6 +11,8 @@
 #include <unordered_map>
 
 #include "common/api/worker.h"
+#include "tests/bench/programs/one_heap.h"
+#include "worker/coordinator/client.h"
 #include "worker/coordinator/server.h"
 
 namespace rankrun::worker::coordinator {
@@ -32,7 +34,8 @@ class Supervisor {
         client_(loop, listener.endpoint, {.pod_index = index}, pod_ticket(kSecret, index),
                 {[this] { arrive(); },
                  [this](const ToPod& message) { on(std::get<ToGroup>(message).order); },
-                 [](const std::string& why) { throw Error(Reason::SystemError, "{}", why); }}) {}
+                 [](const std::string& why) { throw Error(Reason::SystemError, "{}", why); }},
+                "127.0.0.1") {}
 
  private:
   void arrive() {
@@ -42,7 +45,9 @@ class Supervisor {
 
   void on(const GroupOrder& order) {
     if (const auto* entries = std::get_if<Entries>(&order)) {
-      for (const auto& [key, value] : entries->all) store_[key] = value;
+      for (auto& [key, value] : decode<std::vector<Put>>(entries->packed)) {
+        store_[std::move(key)] = std::move(value);
+      }
       return;
     }
     for (const std::string& key : plan_.keys) {
@@ -106,5 +111,6 @@ void meet(int count, size_t value_bytes) {
 }  // namespace rankrun::worker::coordinator
 
 int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
+  keep_freed_memory();
   rankrun::worker::coordinator::meet(std::stoi(argv[1]), std::stoul(argv[2]));
 }

@@ -53,8 +53,8 @@ TEST_F(CoordinatorTest, ABarrierDeliversEachNewEntryOnce) {
   EXPECT_TRUE(sent[0].empty());
   tell(0, Arrive{Barrier::Plain});
   all_arrive(Barrier::Plain);
-  const Messages expected = {to_group(Entries{{{"key", "value"}}}), to_group(Release{}),
-                             to_group(Release{})};
+  const Messages expected = {to_group(Entries{encode(std::vector<Put>{{"key", "value"}})}),
+                             to_group(Release{}), to_group(Release{})};
   EXPECT_EQ(sent, std::vector(2, expected));
 }
 
@@ -216,7 +216,7 @@ TEST_F(CoordinatorTest, ALongWaitIsToldOnceAndSoIsItsEnd) {
   const auto report = [&](int rank, std::vector<Tally> tallies) {
     tell(rank / 2, Standing{rank, {}, std::move(tallies)});
   };
-  const Tally entered{.members = {0, 2}, .count = 1, .is_pending = true};
+  const Tally entered{.members = runs_of({0, 2}), .count = 1, .is_pending = true};
   report(0, {entered});
   for (int tick = 0; tick < kLongWaitSeconds + 10; ++tick) {
     EXPECT_EQ(told.size(), tick <= kLongWaitSeconds + 1 ? 1 : 2);
@@ -231,7 +231,7 @@ TEST_F(CoordinatorTest, ALongWaitIsToldOnceAndSoIsItsEnd) {
 }
 
 TEST_F(CoordinatorTest, NothingIsCommittedAfterCallsThatDiffer) {
-  tell(0, Standing{0, {}, {{.members = {0, 2}, .count = 1}}});
+  tell(0, Standing{0, {}, {{.members = runs_of({0, 2}), .count = 1}}});
   all_arrive(Barrier::Gather);
   EXPECT_EQ(told.at(0).failure->reason, Reason::CollectiveMismatch);
   EXPECT_TRUE(ends_badly(sent[0].at(0)));

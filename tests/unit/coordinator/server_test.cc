@@ -5,6 +5,7 @@
 
 #include "common/api/worker.h"
 #include "tests/unit/link/relay.h"
+#include "worker/coordinator/client.h"
 #include "worker/coordinator/server.h"
 
 namespace rankrun::worker::coordinator {
@@ -35,7 +36,8 @@ class ServerTest : public testing::Test {
         loop, endpoint, who, its_ticket,
         Client::Callbacks{[&pod] { pod.is_welcome = true; },
                           [&pod](const ToPod& message) { pod.received.push_back(message); },
-                          [&pod](const std::string& why) { pod.closed = why; }});
+                          [&pod](const std::string& why) { pod.closed = why; }},
+        "127.0.0.1");
     EXPECT_TRUE(loop.run_until([&] { return pod.is_welcome || !pod.closed.empty(); }, 60s));
     return pod;
   }
@@ -76,12 +78,78 @@ TEST_F(ServerTest, EveryPodGetsEveryValue) {
   const auto is_released = [](const TestPod& pod) { return pod.received.size() == 2; };
   ASSERT_TRUE(loop.run_until([&] { return std::ranges::all_of(pods, is_released); }, 60s));
   for (const TestPod& pod : pods) {
-    const auto& entries = std::get<Entries>(std::get<ToGroup>(pod.received[0]).order).all;
+    const auto entries = decode<std::vector<Put>>(
+        std::get<Entries>(std::get<ToGroup>(pod.received[0]).order).packed);
     ASSERT_EQ(entries.size(), kPods);
     for (const auto& [key, value] : entries) {
       ASSERT_EQ(value, std::string(100'000, static_cast<char>(std::stoi(key))));
     }
   }
+}
+
+// The 40 pods make branches that begin at 0, 9, 18, 27 and 36.
+class RelayTest : public ServerTest {
+ protected:
+  // One pod joins with a relay at this endpoint, and the others as usual.
+  void share_much(int index, const std::string& relay) {
+    odd.emplace(
+        loop, net::connect_to(endpoint), net::tls_client({std::to_string(index), ticket(index)}),
+        [](std::string_view& bytes) { bytes = {}; }, [](const std::string&) {});
+    odd->send(frame<FromStranger>(Hello{kProtocol, member(index), relay}));
+    odd->send(frame<FromPod>(FromGroup{0, Put{"key", std::string(100'000, 'x')}}));
+    odd->send(frame<FromPod>(FromGroup{0, Arrive{}}));
+    for (int i = 0; i < kPods; ++i) {
+      if (i != index) join(member(i), ticket(i)).client->send(FromGroup{0, Arrive{}});
+    }
+  }
+
+  std::optional<net::Connection> odd;
+};
+
+TEST_F(RelayTest, APodThatCannotBeReachedIsNamed) {
+  const auto [reserved, port] = net::reserve_port("127.0.0.1");
+  share_much(10, fmt::format("127.0.0.1:{}", port));
+  ASSERT_TRUE(loop.run_until([&] { return !told.empty(); }, 60s));
+  EXPECT_EQ(told[0].failure->message,
+            "the coordinator lost pod 10: pod 9 cannot reach it: " + errno_text(ECONNREFUSED));
+  EXPECT_EQ(told[0].absent_pods, std::vector{10});
+}
+
+TEST_F(RelayTest, OnlyTheEndOvertakesAMessageThatIsHeldUp) {
+  const net::Listener stuck = net::listen_on("127.0.0.1");
+  share_much(9, stuck.endpoint);
+  ASSERT_TRUE(loop.run_until([&] { return pods.back().received.size() == 2; }, 60s));
+  odd.reset();
+  const TestPod& behind = pods.at(9);  // Pod 10.
+  ASSERT_TRUE(loop.run_until([&] { return !behind.received.empty(); }, 60s));
+  EXPECT_TRUE(std::holds_alternative<End>(behind.received.front()));
+}
+
+TEST(CourierTest, EveryPodGetsOneCopyAndOnlyWithTheKey) {
+  constexpr int kMany = 150;  // Three levels, of which the last branch is not full.
+  net::EventLoop loop;
+  std::deque<net::Listener> listeners;
+  std::deque<Relay> relays;
+  std::vector<Recipient> all;
+  std::vector<std::string> received(kMany);
+  std::vector<int> unreached;
+  const auto on_unreached = [&](const Unreached& pod) { unreached.push_back(pod.pod_index); };
+  for (int i = 0; i < kMany; ++i) {
+    all.push_back({i, listeners.emplace_back(net::listen_on("127.0.0.1")).endpoint});
+    const auto take = [&received, i](uint32_t number, std::string_view content) {
+      received[i] += fmt::format("{} {}", number, content);
+    };
+    relays.emplace_back(loop, listeners.back(), "key", take, on_unreached);
+  }
+  Courier stranger(loop, "guess", on_unreached);
+  stranger.send(6, all, std::make_shared<std::string>(framed("forged")));
+  ASSERT_TRUE(loop.run_until([&] { return unreached.size() == 3; }, 60s));
+  EXPECT_EQ(std::ranges::max(unreached), 146);
+
+  Courier courier(loop, "key", on_unreached);
+  courier.send(7, all, std::make_shared<std::string>(framed("text")));
+  ASSERT_TRUE(loop.run_until([&] { return !std::ranges::contains(received, ""); }, 60s));
+  EXPECT_EQ(received, std::vector<std::string>(kMany, "7 text"));
 }
 
 TEST_F(ServerTest, RefusesAllButTheAttemptsOwnPods) {

@@ -54,7 +54,7 @@ RC_GTEST_PROP(Messages, AStandingSurvivesTheWire, ()) {
   const Standing standing{
       7,
       Activity::Waiting,
-      {{"g", members, true, true, int64_t{1} << 40, 5, 4, "d", true, {{3, "call"}}}}};
+      {{"g", runs_of(members), true, true, int64_t{1} << 40, 5, 4, "d", true, {{3, "call"}}}}};
   RC_ASSERT(decode<Standing>(encode(standing)) == standing);
 }
 
