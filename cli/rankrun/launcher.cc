@@ -158,7 +158,8 @@ class Launcher {
   }
 
   void show_stacks() const {
-    if (operator_.status().coordinator.empty() || !pods_.contains(0))
+    const Status status = operator_.status();
+    if (status.coordinator.empty() || status.restart_time > now() || !pods_.contains(0))
       return say("{}: no ranks run", job_.name);
     pods_.at(0).supervisor.signal(SIGQUIT);
   }

@@ -51,7 +51,10 @@ void take_failure(Status& status, const Spec& spec, const Progress& progress, Ti
   if (!progress.bad_pods.empty()) {
     leave_gpus(status, spec, progress.bad_pods, progress.has_no_gpu, std::move(failure), now);
   } else if (absent.empty() || absent.front() < 0 || absent.front() >= pod_count(spec)) {
+    // Pod 0 goes on listening there, so the next attempt need not wait for another write.
+    const std::string address = caller == 0 && spec.pool.empty() ? status.coordinator : "";
     end_attempt(status, spec, std::move(failure), now);
+    if (is_active(status)) status.coordinator = address;
   } else if (!status.missing_pod) {
     miss_pod(status, absent.front(), std::move(failure), now);
   }

@@ -57,9 +57,8 @@ def complete_rankjob(cluster, pods):
         start = time.perf_counter()
         apply_and_wait(namespace, job, "condition=Complete")
         complete = time.perf_counter() - start
-        wait_until(
-            lambda: not namespace.get("pods", "--field-selector=status.phase!=Succeeded")["items"]
-        )
+        # One watch, since a kubectl for each look would take the cores from the kubelets.
+        namespace.kubectl("wait", "pods", "--all", "--for=jsonpath={.status.phase}=Succeeded")
         exited = time.perf_counter() - start
         np.testing.assert_array_equal(
             namespace.read_shards("out/{rank}", pods), [shards.sum(axis=0)] * pods

@@ -22,6 +22,7 @@ using Ending = Outcome::Ending;
 constexpr auto kExitTime = 5s;  // For ranks to exit: one stuck in a driver may never.
 constexpr auto kCleanupTime = 20s;
 constexpr auto kLinesTime = 1s;
+constexpr auto kHangUpTime = 2s;
 constexpr auto kLastWordTime = 2s;  // For the operator to hear from a pod that must end.
 
 class Attempt {
@@ -57,6 +58,7 @@ class Attempt {
     if (has_failed) clean_up();
     if (server_) let_coordinator_finish();
     if (has_failed) gather_lines();
+    if (has_failed && !server_) await_coordinators_end();
     return *outcome_;
   }
 
@@ -96,6 +98,7 @@ class Attempt {
   }
 
   void on_close(const std::string& why) {
+    is_closed_ = true;
     if (!outcome_) outcome_ = {has_joined_ ? Ending::Lost : Ending::NotJoined, why};
   }
 
@@ -244,6 +247,12 @@ class Attempt {
     if (job_.shutdown == Shutdown::Graceful) job_.loop.run_until(finished, kLastWordTime);
   }
 
+  // It hangs up once the operator knows of the failure. Until then there is nothing to ask that.
+  void await_coordinators_end() {
+    job_.loop.run_until([this] { return is_closed_ || job_.shutdown != Shutdown::No; },
+                        kHangUpTime);
+  }
+
   const JobContext& job_;
   const Location& location_;
   const SessionSpec spec_ = session_spec(job_.setup);
@@ -260,6 +269,7 @@ class Attempt {
   std::optional<Outcome> outcome_;
   int ticks_ = 0;
   bool has_joined_ = false;
+  bool is_closed_ = false;
   bool is_warned_ = false;
   bool is_quiet_ = false;
   bool has_sent_lines_ = false;

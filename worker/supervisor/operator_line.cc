@@ -9,11 +9,7 @@ namespace rankrun::worker::supervisor {
 
 using namespace std::chrono_literals;
 
-namespace {
-
 std::chrono::microseconds least_pause(int pod_count) { return std::max(pod_count, 10) * 500us; }
-
-}  // namespace
 
 net::EventLoop::Clock::duration pause_for_next_attempt(net::EventLoop::Clock::time_point ended_at,
                                                        int pod_count) {

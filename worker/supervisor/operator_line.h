@@ -50,6 +50,9 @@ class OperatorLine {
   std::jthread thread_;
 };
 
+// Between two questions of one pod.
+std::chrono::microseconds least_pause(int pod_count);
+
 // Before a pod asks again, when the operator does not know yet that its attempt has ended.
 net::EventLoop::Clock::duration pause_for_next_attempt(net::EventLoop::Clock::time_point ended_at,
                                                        int pod_count);

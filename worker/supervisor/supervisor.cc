@@ -106,7 +106,7 @@ class Supervisor::JobRun {
           note(fmt::format("cannot join the coordinator at {}: {}", location->coordinator,
                            outcome.trouble));
         }
-        pause(kRetryPause);
+        pause(std::max<net::EventLoop::Clock::duration>(kRetryPause, least_pause(askers_)));
       } else {
         note(fmt::format("attempt {} has ended: {}", location->attempt,
                          outcome.failure ? describe(*outcome.failure)

@@ -90,7 +90,8 @@ class SimulatedPod {
     };
     const auto on_close = [this](const std::string& why) {
       if (has_joined_) throw Error(Reason::PodLost, "{} lost the coordinator: {}", name_, why);
-      if (attempt_ != ended_attempt_) locate_after(200ms);
+      if (attempt_ != ended_attempt_) return locate_after(supervisor::least_pause(all_.pods));
+      if (attempt_ == 1) locate_after({});
     };
     client_.emplace(all_.loop, location.coordinator,
                     coordinator::Member{caller_.pod_index, name_, name_}, location.ticket,
@@ -126,7 +127,7 @@ class SimulatedPod {
       throw Error(Reason::SystemError, "{}", describe(end.failure.value_or(Failure{})));
     } else {
       client_->send(Lines{});
-      locate_after({});
+      locate_after(2s);  // Or when the coordinator hangs up.
     }
   }
 

@@ -212,6 +212,23 @@ TEST(Locate, OnlyPodZeroNamesTheCoordinatorAndLearnsTheKey) {
   EXPECT_EQ(second.attempt_key, "");
 }
 
+TEST(Locate, TheCoordinatorsAddressOutlastsAnAttemptButNotPodZero) {
+  const Spec spec{.ranks = 2};
+  Status status = started();
+  locate(status, spec, {pod(0), "first:1"}, "key", at(0));
+  const Progress failed{.caller = pod(0),
+                        .attempt = 1,
+                        .milestone = Milestone::Failed,
+                        .failure = Failure{Reason::Signal}};
+  advance(status, spec, failed, at(1));
+  const Location next = locate(status, spec, {pod(1)}, "key", at(1));
+  EXPECT_EQ(next.attempt, 2);
+  EXPECT_EQ(next.coordinator, "first:1");
+
+  lose_pods(status, spec, std::array{0}, {Reason::Disruption}, at(2));
+  EXPECT_EQ(locate(status, spec, {pod(1)}, "key", at(2)).verdict, Verdict::Wait);
+}
+
 Verdict report(Status& status, const Spec& spec, int caller, Reason reason,
                std::vector<int> absent = {}) {
   return advance(status, spec,
