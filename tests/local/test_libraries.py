@@ -109,7 +109,7 @@ def test_mpich_leaves_the_images_fabric_libraries_to_the_function(worker, tmp_pa
         f"    assert all(ctypes.CDLL(name).nvmlDeviceGetUUID for name in {FABRIC})\n"
         "    assert rankrun.all_reduce(1) == 2\n"
     )
-    environ = {"LD_LIBRARY_PATH": str(own)}
+    environ = {"LD_LIBRARY_PATH": str(own), "UCX_MODULES": "all"}  # As between pods.
     status, files = loaded_by(worker, tmp_path, environ, module="m.py", ranks=2)
     assert status["phase"] == "Succeeded", status
     assert [files[name] for name in FABRIC] == [{own}] * len(FABRIC)
