@@ -26,9 +26,9 @@ def launch(plugin, script, *flags):
 @pytest.mark.parametrize(
     ("script", "packages"),
     [
-        ("with_accelerate.py", "accelerate"),
+        pytest.param("with_accelerate.py", "accelerate", marks=pytest.mark.slow),
         ("with_trainer.py", "accelerate\ntransformers"),
-        ("with_lightning.py", "lightning"),
+        pytest.param("with_lightning.py", "lightning", marks=pytest.mark.slow),
     ],
 )
 def test_a_trainer_steps_with_both_ranks_rows(plugin, index, script, packages):

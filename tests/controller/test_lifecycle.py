@@ -79,7 +79,7 @@ def test_a_finished_job_stays_finished_without_its_pods(start, space):
 
 def test_a_workers_failure_ends_the_job_and_shows_no_secret(operator, space):
     job = space.submit()
-    first, second = job.run(operator)
+    first, _ = job.run(operator)
     message = "cannot read https://store.invalid/1.npy?X-Amz-Signature=hush"
     failure = {"reason": "BadInput", "message": message, "rank": 1}
     assert first.advance(operator, "Failed", failure=failure) == "Proceed"
@@ -91,7 +91,12 @@ def test_a_workers_failure_ends_the_job_and_shows_no_secret(operator, space):
     for secret in ("hush", job.secret()["token"]):
         assert secret not in events + operator.text() + json.dumps(job.status())
 
-    # The pod that has exited keeps its log, and the one that lingers is removed.
+
+@pytest.mark.slow
+def test_a_pod_that_has_exited_keeps_its_log_and_one_that_lingers_is_removed(operator, space):
+    job = space.submit()
+    first, second = job.run(operator)
+    first.exit(1)
     wait_until(lambda: second.name not in [pod.name for pod in job.pods()])
     assert [pod.name for pod in job.pods()] == [first.name]
 
@@ -162,7 +167,7 @@ def test_the_active_deadline_can_be_set_on_a_running_job(operator, space):
     status = job.reaches("Failed")
     assert status["failure"]["reason"] == "DeadlineExceeded"
     assert seconds_between(status, "startTime", "completionTime") >= 2
-    wait_until(lambda: job.pods() == [])
+    wait_until(lambda: [pod.spec.get("activeDeadlineSeconds") for pod in job.pods()] == [1, 1])
 
 
 def test_the_start_deadline_counts_from_when_all_pods_have_a_node(operator, space):

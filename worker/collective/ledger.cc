@@ -35,6 +35,15 @@ Ledger::Line line_of(const Call& call, int64_t number) {
   return line;
 }
 
+bool repeats(const Call& call, const Ledger::Line& line) {
+  const Tensor* tensor = call.tensor;
+  return call.operation == line.call.operation && call.op == line.call.op &&
+         call.root == line.call.root &&
+         (tensor == nullptr
+              ? line.elements < 0
+              : tensor->dtype == line.dtype && tensor->element_count() == line.elements);
+}
+
 // "all_reduce(4 float32, sum)"
 std::string describe(const Ledger::Line& line) {
   constexpr std::array kOps{"sum", "product", "min", "max", "average"};
@@ -61,12 +70,12 @@ Ledger::Entry::Entry(Ledger& ledger, Account& account, const Call& call, bool qu
   ++ledger.waits_;
   account_ = ledger.has_returned_ ? &ledger.own_twin(account) : &account;
   number_ = ++account_->count;
-  const Line line = line_of(call, number_);
   std::deque<Line>& recent = account_->recent;
-  if (recent.empty() || recent.back().digest != line.digest) {
-    recent.push_back(line);
+  if (recent.empty() || !repeats(call, recent.back())) {
+    recent.push_back(line_of(call, number_));
     if (recent.size() > kRecentRuns) recent.pop_front();
   }
+  const Line& line = recent.back();
   ledger.expect({mark, account_, &Account::reached, number_});
   ledger.mark_changed(*account_);
   if (ledger.has_returned_) return;
