@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import signal
+import subprocess
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -47,6 +48,17 @@ def apply_and_wait(namespace, job, awaited):
     namespace.kubectl("wait", f"{job['kind']}/job", f"--for={awaited}", "--timeout=180s")
 
 
+def await_exits(namespace, pods):
+    """By one watch, since a kubectl for each look would take the cores from the kubelets."""
+    succeeded = ["--field-selector=status.phase=Succeeded", "--watch", "--output=name"]
+    command = ["kubectl", f"--namespace={namespace.name}", "get", "pods", *succeeded]
+    with subprocess.Popen(command, env=namespace.cluster.env, stdout=subprocess.PIPE) as watch:
+        names = set()
+        while len(names) < pods:
+            names.add(next(watch.stdout))
+        watch.kill()
+
+
 def complete_rankjob(cluster, pods):
     with new_namespace(cluster) as namespace:
         shards = np.arange(pods * 4, dtype="float32").reshape(pods, 4)
@@ -57,8 +69,7 @@ def complete_rankjob(cluster, pods):
         start = time.perf_counter()
         apply_and_wait(namespace, job, "condition=Complete")
         complete = time.perf_counter() - start
-        # One watch, since a kubectl for each look would take the cores from the kubelets.
-        namespace.kubectl("wait", "pods", "--all", "--for=jsonpath={.status.phase}=Succeeded")
+        await_exits(namespace, pods)
         exited = time.perf_counter() - start
         np.testing.assert_array_equal(
             namespace.read_shards("out/{rank}", pods), [shards.sum(axis=0)] * pods

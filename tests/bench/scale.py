@@ -29,7 +29,6 @@ FIGURES = {
     "pod 0 sends": "MiB",
     "pod 0 receives": "MiB",
     "pod 0's supervisor": "MiB",
-    "pod 0's largest process": "MiB",
     "API requests": "requests",
 }
 
@@ -134,13 +133,8 @@ def run_pods(folder, pods, endpoint, network):
         while others.poll() is None:
             supervisor = max(supervisor, peak_mib(pod_0.pid))
             time.sleep(0.01)
-        assert others.returncode == 0
-        _, status, usage = os.wait4(pod_0.pid, 0)
-        assert status == 0
-        return json.load(others.stdout) | {
-            "pod 0's supervisor": supervisor,
-            "pod 0's largest process": usage.ru_maxrss / 1024,
-        }
+        assert others.returncode == pod_0.wait() == 0
+        return json.load(others.stdout) | {"pod 0's supervisor": supervisor}
 
 
 def check_report(folder, job, ranks):
