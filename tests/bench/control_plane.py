@@ -85,6 +85,15 @@ def create_all(server, path, objects):
     return post_all(server, ((path, each) for each in objects))
 
 
+def bind_all(server, pods):
+    """As the scheduler would, each to a node of its own."""
+    bindings = {
+        f"{pod.path}/binding": {"metadata": {"name": pod.name}, "target": {"name": pod.name}}
+        for pod in pods
+    }
+    post_all(server, bindings.items())
+
+
 def create_jobs(space, count, pods, pod_spec):
     """Indexed Jobs."""
     template = {"spec": pod_spec | {"restartPolicy": "Never"}}

@@ -1,6 +1,7 @@
 """Figures, and how a side of a comparison is run."""
 
 import os
+import resource
 import secrets
 import statistics
 import subprocess
@@ -67,6 +68,11 @@ def in_turns(*sides, runs=RUNS):
 
 def column(results, key):
     return [result[key] for result in results]
+
+
+def allow_many_files():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def run_cold(*command, env=None, cwd=None):

@@ -180,11 +180,7 @@ def growth(folder):
             since = space.call("GET", space.jobs)["metadata"]["resourceVersion"]
             job = space.submit(**size)
             pods = job.all_pods()
-            bindings = {
-                f"{pod.path}/binding": {"metadata": {"name": pod.name}, "target": {"name": "node"}}
-                for pod in pods
-            }
-            plane.post_all(server, bindings.items())
+            plane.bind_all(server, pods)
             finish(pods[0], operator)
         events = server.kubectl(
             "get", f"--raw={space.jobs}?watch=true&timeoutSeconds=1&resourceVersion={since}"

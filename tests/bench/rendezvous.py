@@ -2,10 +2,9 @@
 
 import json
 import os
-import resource
 from functools import partial
 
-from bench.measure import BUILT, PROGRAMS, Line, column, in_turns, run_cold
+from bench.measure import BUILT, PROGRAMS, Line, allow_many_files, column, in_turns, run_cold
 
 VALUE_BYTES = "64"
 
@@ -20,8 +19,7 @@ def with_tcp_store(clients):
 
 
 def meeting(_folder):
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_many_files()
     sides = (
         partial(with_coordinator, 1024),
         partial(with_tcp_store, 1024),

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import control_plane as plane
-from bench.measure import BUILT, MIB, PROGRAMS, Line, column, in_turns, peak_mib
+from bench.measure import BUILT, MIB, PROGRAMS, Line, allow_many_files, column, in_turns, peak_mib
 from support.apiserver import ApiServer
 from support.jobs import RANKRUN
 from support.waiting import wait_until
@@ -74,11 +73,7 @@ def mib_to_and_from_pod_0():
 
 def make_running(server, pods):
     """As the scheduler and the kubelets would."""
-    bindings = {
-        f"{pod.path}/binding": {"metadata": {"name": pod.name}, "target": {"name": pod.name}}
-        for pod in pods
-    }
-    plane.post_all(server, bindings.items())
+    plane.bind_all(server, pods)
     worker = {"name": "worker", "state": {"running": {}}}
     running = {"status": {"phase": "Running", "containerStatuses": [worker]}}
     plane.post_all(server, [(f"{pod.path}/status", running) for pod in pods], "PATCH")
@@ -183,8 +178,7 @@ def run_job(parent, network, count):
 
 def large_job(folder):
     """Each size against the smallest. The target is the growth of n log n."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_many_files()
     with two_networks() as network:
         smallest, *larger = in_turns(*(partial(run_job, folder, network, n) for n in SIZES))
     for name, unit in FIGURES.items():
